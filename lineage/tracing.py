@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from lineage.db import DEFAULT_DB, Engine, open_database
 from lineage.graph.find_by_name import find_column, find_table
-from lineage.model import Gap, Location, Project, TableKind, did_you_mean, fault
+from lineage.model import Gap, Location, Project, Table, TableKind, did_you_mean, fault
 from lineage.process_settings import our_settings
 from lineage.readers.database import locate, with_external_columns
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
@@ -21,7 +21,7 @@ from lineage.sql.dependencies import upstream
 from lineage.tracer.results import Journey, Paging, Trace, Values
 from lineage.tracer.seed_lines import seed_file
 from lineage.tracer.step_names import StepNames, as_shown
-from lineage.tracer.stored_tables import Warehouse
+from lineage.tracer.stored_tables import Warehouse, is_made_by_script
 from lineage.tracer.trace_cell import trace_cell
 from lineage.tracer.trace_record import tables_downstream, trace_record, trace_row
 
@@ -80,7 +80,7 @@ class Tracer:
     """A database and its model. The tables that no run of ours filled are `found` by name."""
 
     def __init__(self, engine: Engine, project: Project) -> None:
-        self.engine, self.ledger, self._model = engine, Ledger(engine), project
+        self.engine, self.ledger = engine, Ledger(engine)
         project = project.as_run
         tables, ours = project.tables, self.ledger.tables
         external = {name for name, table in tables.items() if table.kind is TableKind.EXTERNAL}
@@ -96,26 +96,31 @@ class Tracer:
             or not (tables[name].query or all(column.type for column in tables[name].columns))
         }
         self.project = with_external_columns(engine, project, untyped)
+        for name in sorted(tables.keys() - self.ours - self.found.keys()):
+            self._take_as_left(self.project.tables[name])
         self.faulty = _faulty(self.ledger, self.project)
+
+    def _take_as_left(self, raw: Table) -> None:
+        """Where psql changed a table's loaded rows, each of its versions is what it left."""
+        project, name = self.project, as_shown(raw).name
+        if name == raw.name or name not in self.found or is_made_by_script(raw, project):
+            return
+        steps = (step for step, one in project.script_steps.items() if one.of == name)
+        tables, left, own = dict(project.tables), project.tables[name], (raw.name, *steps, name)
+        columns = tuple(replace(column, derivations=()) for column in left.columns)
+        for version in map(tables.__getitem__, own):
+            named = replace(raw, schema=version.schema, relation=version.relation)
+            tables[version.name] = replace(named, columns=columns, primary_key=left.primary_key)
+            self.found[version.name] = self.found[name]
+        why = f"the scripts changed the loaded rows of {name}, which only `lineage run` keeps"
+        gaps = (*project.gaps, Gap(left.location, why, writes=own))
+        self.project = replace(project, tables=tables, gaps=gaps)
 
     def behind(self, cell: str) -> Warehouse:
         """All that a trace of this column reads."""
         needed = upstream([find_column(self.project, cell)[0].name], self.project)
         _require_sound(needed, self.faulty)
-        return other.behind(cell) if (other := self._as_left(needed)) else self.warehouse(needed)
-
-    def _as_left(self, needed: Iterable[str]) -> "Tracer | None":
-        """If the scripts ran elsewhere and changed raw rows, one that takes tables as they are."""
-        raw = (self.project.tables[n] for n in needed if n not in self.ours and n not in self.found)
-        why = "the scripts changed the loaded rows of {}, which only `lineage run` keeps"
-        lost = {as_shown(one).name: one.location for one in raw if as_shown(one) is not one}
-        gaps = [Gap(at, why.format(name), writes=(name,)) for name, at in lost.items()]
-        model = self._model
-        return (
-            Tracer(self.engine, replace(model, lowering=None, gaps=(*model.gaps, *gaps)))
-            if gaps
-            else None
-        )
+        return self.warehouse(needed)
 
     def with_lines(self, found: Trace, data: "Folders") -> Trace:
         """It reads only files, so the database may be closed by now."""
@@ -170,9 +175,7 @@ class Tracer:
     def ahead(self, starts: Collection[str]) -> Warehouse:
         _require_sound(starts, self.faulty)
         project = _without(self.faulty, self.project)
-        needed = upstream(tables_downstream(project, starts), project)
-        other = self._as_left(needed)
-        return other.ahead(starts) if other else self.warehouse(needed, project)
+        return self.warehouse(upstream(tables_downstream(project, starts), project), project)
 
     def files(self) -> dict[str, Collection[str]]:
         """By table, the files that its rows are known to come from."""

@@ -358,6 +358,9 @@ def journey_document(journey: Journey) -> dict[str, Any]:
     )
 
 
+DELETED = "deleted"
+"""The reason of a stop at a DELETE, at a MERGE that deletes, or at a TRUNCATE."""
+
 # Why it may give too many rows. Each follows a table's name.
 ALIKE = "has rows that cannot be told apart by any column that comes out the same each time"
 CHANGING = "computes the value from something that changes each time"
@@ -407,8 +410,8 @@ def gaps_ahead(project: Project, tables: Iterable[str], edited: Iterable[str]) -
 
 def _unfollowed(gaps: Iterable[Gap], project: Project) -> Iterator[Gap]:
     """The tracer goes into a PL/pgSQL function that only reads, or takes all that it names."""
-    followed = {f.name for f in project.functions if f.lowering and f.steps is not None}
-    return (gap for gap in gaps if gap.changes_rows or gap.function not in followed)
+    followed = {f.name for f in project.functions if f.lowering}
+    return (gap for gap in gaps if gap.changes_rows or gap.is_error or gap.function not in followed)
 
 
 def _listed(gaps: Iterable[Gap], calls: Iterable[str], edited: Iterable[str]) -> tuple[str, ...]:

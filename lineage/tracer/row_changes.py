@@ -27,9 +27,10 @@ from lineage.tracer.query_runner import QueryRunner, key_of, sample
 from lineage.tracer.results import Change
 from lineage.tracer.rowsets import Where
 from lineage.tracer.walk_back import Selection, given_set
-from lineage.tracer.worked_expressions import _unless_secret as unless_secret
+from lineage.tracer.worked_expressions import unless_secret as unless_secret
 
 _ROWS_SHOWN = 5
+_LOADS = ("LOAD", "COPY")
 
 
 class _Branch(NamedTuple):
@@ -134,7 +135,7 @@ def changes_behind(
     for name, column, selection in asked:
         waiting[name][column].append(selection)
     for number, name in reversed(list(enumerate(steps))):
-        if name not in waiting or not steps[name].of:
+        if name not in waiting or not steps[name].of or steps[name].statement.verb in _LOADS:
             continue
         version, outputs = Version(runner, definitions[name]), definitions[name].outputs
         runner.current_table = version.table

@@ -8,7 +8,8 @@ from typing import TypeVar
 from lineage.graph_search import reachable
 from lineage.model import Project, Table
 from lineage.model.project import name_parts
-from lineage.tracer.results import Journey, Operand, Origins, Trace, Worked
+from lineage.model.versions import STEP_MARK
+from lineage.tracer.results import DELETED, Journey, Operand, Origins, Trace, Worked
 
 _Told = TypeVar("_Told", Trace, Journey)
 
@@ -24,7 +25,10 @@ def as_shown(table: Table) -> Table:
 class StepNames:
     def __init__(self, project: Project) -> None:
         self._project, steps = project, project.script_steps
-        self._names = {name: one.of or one.statement.target for name, one in steps.items()}
+        self._names = {
+            name: one.of if one.of and not STEP_MARK.search(one.of) else one.statement.target
+            for name, one in steps.items()
+        }
         for name, table in project.tables.items() if steps else ():
             self._names |= {name: shown} if (shown := as_shown(table).name) != name else {}
         names = sorted(self._names, key=len, reverse=True)
@@ -36,7 +40,7 @@ class StepNames:
     def is_table(self, table: str) -> bool:
         """False for a variable, the test of an IF, and the like."""
         step = self._project.script_steps.get(table)
-        return not step or bool(step.of)
+        return not step or step.of == self._names[table]
 
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda found: self.of(found[0]), text) if self._names else text
@@ -96,7 +100,15 @@ class StepNames:
         inputs = self.inputs(own, reached)
         inputs |= {self.of(name): () for name in own if not own[name]}
         stopped = []
+        ended = {self.of(one.table) for one in journey.stopped if one.reason == DELETED}
+        ended.update(name for name, one in reached.items() if one.columns is None)
         for stop in journey.stopped:
+            if (
+                stop.table in self._names
+                and self.of(stop.table) in ended
+                and stop.reason != DELETED
+            ):
+                continue  # another statement took it
             before = self.inputs({**own, "": stop.inputs}, [*reached, ""])[""]
             stopped.append(
                 replace(

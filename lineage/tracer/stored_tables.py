@@ -23,6 +23,7 @@ from lineage.model import (
 from lineage.model.datatype import TEXT
 from lineage.model.dbt_nodes import ON_LATER_RUNS
 from lineage.model.loading import FileName, RecordNumber
+from lineage.model.versions import Effect
 from lineage.sql import trees
 from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
@@ -99,6 +100,12 @@ class Warehouse:
             if relation:
                 key = relation.place and keys.get(self.engine.key(table_name(*relation.place[:2])))
                 table = self._as_stored(table, relation, key or [])
+            elif is_made_by_script(table, self.project):
+                nulls = {
+                    c.name: trees.typed_cast(exp.null(), c.stored_type or TEXT)
+                    for c in table.columns
+                }
+                self.stand_ins[name] = trees.select(nulls, where=exp.false())
             elif not _is_unstored(table):
                 others = self.engine.relation_names()
                 fix = did_you_mean(name, others, "build it, or give --db the database that has it")
@@ -180,6 +187,16 @@ def record_columns(table: Table) -> list[str]:
     if origin or (table.primary_key and not is_seed):
         return [*origin, *(table.primary_key or table.grain_columns)]
     return [name for name in table.by_name if name != UNKNOWN_COLUMNS]
+
+
+def is_made_by_script(raw: Table, project: Project) -> bool:
+    """Whether statements add its table's rows and no COPY does, so that it was likely empty."""
+    loading = raw.loading
+    own = (
+        one for one in project.script_steps.values() if loading and one.of == loading.raw_of != ""
+    )
+    adds_rows = any(edit.effect is Effect.INSERT for one in own for edit in one.edits)
+    return adds_rows and not (loading and loading.copies)
 
 
 def _is_unstored(table: Table) -> bool:

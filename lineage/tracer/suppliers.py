@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.graph.shown_sql import unwrapped
 from lineage.model.datatype import BIGINT, INTEGER
 from lineage.sql import trees
-from lineage.sql.annotations import function_of
+from lineage.sql.annotations import GUARD, function_of
 from lineage.tracer import results
 from lineage.tracer.backward_search import (
     Arrived,
@@ -66,13 +67,20 @@ def suppliers(
     if hits(value):
         yield from _edited(search, question, value)
         return
+    target, names = min(question.wanted, default=None), search.worked.columns
+    if value.meta_get(GUARD) and target:
+        names[target], (branch,) = value.parent.alias if value.parent else "", value.args["ifs"]
+        yield from suppliers(search, question, rows, (*where, branch.this), branch.args["true"])
+        return
+    table, copied = search.runner.current_table, variable_of(unwrapped(value))
+    if table and table.is_step and copied and target and target in names:  # as INSERT names it
+        names.setdefault(copied, names[target])
     is_shown = is_shown and question.is_shown and not search.takes_losers
     is_shown = is_shown and search.worked.has_work(rows, value)
     evaluation = _Evaluation(search, question, value, among)
-    if (is_shown or (among and search.takes_losers)) and not evaluation.inputs.size:
+    if (is_shown or (among and search.runner.has_many_rows)) and not evaluation.inputs.size:
         return
     flows = list(evaluation.flows(value, None, question.role))
-    target = min(question.wanted, default=None)
     if is_shown and (
         found := search.worked.add(target, value, evaluation.inputs, evaluation.selectors)
     ):

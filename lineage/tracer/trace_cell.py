@@ -73,7 +73,7 @@ def trace_cell(
     `via` leads on to a worked value, and from that to one of its own. Raises LineageError.
     """
     walked = WalkedCell(warehouse, cell, where, paging, via)
-    records, beaten, lists, steps = [], [], [], walked.steps()
+    records, beaten, lists, steps = [], list[Record](), [], walked.steps()
     for found in walked.tables:
         name, own = found.table.name, _pages(found, paging)
         if isinstance(found, PagedRecords):
@@ -214,11 +214,18 @@ class WalkedCell:
         steps: dict[str, Step] = {}
         findings, sizes = self._findings, {one.table.name: one.size for one in self.tables}
         names, found = self._names, {**findings.selections, **findings.records}
+        entered: dict[str, set[str]] = {}  # by table, its versions that other tables read
+        for reader, other in ((one, read) for one, own in findings.inputs.items() for read in own):
+            if names.of(other) != names.of(reader):
+                entered.setdefault(names.of(other), set()).add(other)
         for own, definition in reversed(self._definitions.items()):
             self._runner.current_table = table = self._project.tables[own]
             if (name := names.of(own)) in steps or table not in found or not names.is_table(own):
                 continue  # a table is shown by the last of its versions that was read
             selections = [*findings.selections.get(table, ()), *findings.of(table, Role.RECORD)]
+            for other in entered.get(name, set()) - {own} if table not in findings.records else ():
+                earlier = findings.selections.get(self._project.tables[other], ())
+                selections += (one for one in earlier if table.by_name.keys() >= {*one.request.key})
             wanted = [c for c in table.by_name if any(c in s.request.wanted for s in selections)]
             numbers = (c for c in wanted if (kind := table.by_name[c].type) and kind.is_number)
             size, largest = sizes.get(name, 0), next(numbers, "") if self._is_sum else ""

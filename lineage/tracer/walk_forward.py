@@ -170,8 +170,11 @@ class RecordFollower:
         if gone := [one for one in found if one.effect == "delete"]:
             rows = counted(len(gone) + gone[-1].more, "row")
             detail = f"{gone[0].verb} at {gone[0].place} removed its {rows}"
-            self.stopped.append(Stopped(name, "deleted", detail, inputs=inputs))
-        if source and (gone or is_reached):
+            self.stopped.append(Stopped(name, results.DELETED, detail, inputs=inputs))
+        elif source and not is_reached and self.search.ends and step.edits[1:]:
+            detail = f"{step.statement.verb} at {step.statement.location} takes no value from it"
+            self.stopped.append(Stopped(name, "filter", detail, inputs=inputs))
+        if source and (gone or is_reached or step.edits[1:]):
             self.search.ends = []
 
     def _check(self, stored: op.Source, table: Table, reached: ReachedRows) -> None:

@@ -4,28 +4,36 @@ Each assignment names a new value, IF is a CASE over the values that its branche
 result is a CASE over the RETURN statements. `RETURN itself(...)` is a recursive query.
 """
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import zip_longest
 
 from sqlglot import exp
 
-from lineage.model import DataType, Diagnostics, Function, LineageError, Parameter, Project
+from lineage.model import DataType, Function, LineageError, Project
 from lineage.model.datatype import BOOLEAN, TEXT
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks
 from lineage.readers.sql.procedural.first_row import first_row_values
+from lineage.readers.sql.procedural.function_scope import (
+    FunctionScope,
+    Local,
+    LocalValues,
+    selecting,
+)
 from lineage.readers.sql.procedural.named_values import NamedValues
-from lineage.readers.sql.procedural.stored_code import quoted_blocks, read_parameters, variable_name
+from lineage.readers.sql.procedural.stored_code import (
+    AFTER_RETURNS,
+    quoted_blocks,
+    read_parameters,
+    variable_name,
+)
 from lineage.readers.sql.split_script import script_tokens
 from lineage.sql import trees
-from lineage.sql.annotations import RAISE, function_of, set_type, type_of
+from lineage.sql.annotations import RAISE, function_of, type_of
 from lineage.sql.calls import given_arguments
-from lineage.sql.explicit import NotOneQuery, resolved_body
-from lineage.sql.names import call_name, find_on_path, name_of, table_references
-from lineage.sql.parse.tokens import written
-from lineage.sql.types.builtin_functions import is_builtin
+from lineage.sql.explicit import NotOneQuery
 from lineage.sql.types.coercion import settled
 from lineage.sql.types.infer_type import STRINGS
 from lineage.transpile.prepare import assignment, underlying
@@ -34,18 +42,6 @@ _SIGNS = (":=", "=", "DEFAULT")
 _LONGEST_TEXT = 10_000
 _DEEPEST = 1000
 """Calls of itself. PostgreSQL's stack ends near there."""
-
-
-@dataclass(eq=False)
-class _Variable:
-    name: str
-    type: DataType | None
-    not_null: bool = False
-    fields: "dict[str, _Variable] | None" = None
-    """Of a record."""
-
-
-_Values = dict[_Variable, exp.Expr]
 
 
 @dataclass
@@ -65,19 +61,16 @@ def function_query(function: Function, project: Project) -> exp.Query:
         raise NotOneQuery(f"a fault ({error.diagnostics[0].message})") from None
 
 
-class _Lowering:
+class _Lowering(FunctionScope):
     def __init__(self, function: Function, project: Project) -> None:
-        self.function, self.project = function, project
+        super().__init__(function, project)
         self.named = NamedValues()
-        self.found = _Variable("found", BOOLEAN)
-        self.scopes = [(function.name.rpartition(".")[2], {"found": self.found})]
-        self.values: _Values = {self.found: exp.false()}
         self.tests: list[exp.Expr] = []
         self.reached: exp.Expr | None = None
         self.is_live = True
         self.exits: list[_Exit] = []
-        self.inputs: list[_Variable] = []
-        self.output: _Variable | None = None
+        self.inputs: list[Local] = []
+        self.output: Local | None = None
         self.returns = TEXT
 
     def query(self) -> exp.Query:
@@ -88,11 +81,14 @@ class _Lowering:
         )
         head.until(("(",))
         self._signature(head)
+        if function.strict and self.inputs:
+            nulls = (trees.is_null(self.values[one].copy()) for one in self.inputs)
+            self._exit_if(trees.any_of(nulls), _cast(exp.null(), self.returns))
         self._follow(quoted_blocks(head, "AS") or [])
         if self.is_live and self.output:
             self._exit(self.values[self.output].copy())
         elif self.is_live:
-            self._fail(trees.literal("control reached end of function without RETURN"))
+            self._exit(self._failure("control reached end of function without RETURN"))
         result = self._chosen([one.value for one in self.exits])
         if any(one.arguments for one in self.exits):
             return self._repeated(result)
@@ -106,7 +102,7 @@ class _Lowering:
             raise NotOneQuery("several rows or columns as its result")
         for at, one in enumerate(listed, 1):
             kind = None if one.type.peek().startswith("ANY") else self._held(one.type)
-            variable = _Variable(one.name or f"argument_{at}", kind)
+            variable = Local(one.name or f"argument_{at}", kind)
             self.scopes[0][1].update({one.name: variable, f"${at}": variable})
             self.output = variable if one in outputs else self.output
             if one.mode == "OUT":
@@ -114,50 +110,14 @@ class _Lowering:
             else:
                 self.inputs.append(variable)
                 given = exp.Parameter(this=trees.literal(len(self.inputs)))
-                self.values[variable] = self.named.given(variable.name, _cast(given, variable.type))
+                self.values[variable] = self.named.given(
+                    variable.name,
+                    _cast(given, kind) if "%" in one.type.restarted().words() else given,
+                )
         head.take("RETURNS")
-        is_copied = not self.function.returns
-        self.returns = self._held(outputs[0].type.restarted() if outputs else head, is_copied)
-
-    def _held(self, kind: Cursor, is_written: bool = True) -> DataType:
-        """The type of a parameter or a result, whose sizes do not count."""
-        is_written |= bool(self.output)
-        datatype = self._type(kind) if is_written else self.function.returns
-        datatype = datatype and underlying(datatype, self.project.types)
-        is_row = not datatype or datatype.fields or datatype.name in self.project.tables
-        if not datatype or is_row or datatype.name.startswith(("any", "record", "trigger", "void")):
-            raise NotOneQuery(f"the type {datatype or kind.text}")
-        return replace(
-            datatype, sizes=(), element=datatype.element and replace(datatype.element, sizes=())
+        self.returns = self._held(
+            outputs[0].type.restarted() if outputs else head.until(AFTER_RETURNS)
         )
-
-    def _type(self, kind: Cursor) -> DataType | None:
-        if "%" not in kind.words():
-            return kind.datatype()
-        *table, name = parts = kind.parts()
-        if variable := self._find(parts):
-            return variable.type
-        return self._columns(table).get(name)
-
-    def _columns(self, parts: list[str]) -> dict[str, DataType | None]:
-        table = self.project.tables.get(self._table_name(trees.table_node(*[None, *parts][-2:])))
-        return {c.name: c.stored_type for c in table.columns if not c.hidden} if table else {}
-
-    def _table_name(self, node: exp.Table) -> str:
-        schema = find_on_path(node.name, self.function.search_path, self.project.tables)
-        if schema and not node.db:
-            node.set("db", trees.identifier(schema))
-        return name_of(node)
-
-    def _find(self, parts: list[str]) -> _Variable | None:
-        """`variable` or `record.field`, either of them after a block's label or not."""
-        for label, names in reversed(self.scopes):
-            for name, *rest in (parts, parts[1:]) if parts[0] == label and parts[1:] else (parts,):
-                if (variable := names.get(name)) and not rest:
-                    return variable
-                if variable and variable.fields is not None and len(rest) == 1:
-                    return variable.fields.get(rest[0])
-        return None
 
     # Statements
 
@@ -192,7 +152,7 @@ class _Lowering:
         kind = code.until((*_SIGNS, "NOT"))
         if not kind.words().isdisjoint(("COLLATE", "CURSOR", "REFCURSOR")):
             raise NotOneQuery(f"the declaration of {name} at {code.start}")
-        variable = _Variable(name, None, bool(code.take("NOT NULL")))
+        variable = Local(name, None, bool(code.take("NOT NULL")))
         is_row = "ROWTYPE" in kind.words()
         if not is_row:
             variable.type = self._type(kind.restarted())
@@ -200,7 +160,7 @@ class _Lowering:
         if is_row or (whole and (whole.name == "record" or whole.name in self.project.tables)):
             columns = dict(whole.fields if whole else ()) or self._columns(kind.parts())
             variable.type = None if columns else whole
-            variable.fields = {n: _Variable(n, datatype) for n, datatype in columns.items()}
+            variable.fields = {n: Local(n, datatype) for n, datatype in columns.items()}
         if code.take(*_SIGNS):
             self._store(variable, self._value(code))
         else:
@@ -217,13 +177,13 @@ class _Lowering:
         elif code.take("RAISE"):
             if not code.take("DEBUG", "INFO", "LOG", "NOTICE", "WARNING"):
                 code.take("EXCEPTION")
-                self._fail(self._message(code))
+                self._exit(self._failure(self._result(self._message(code))))
         elif code.take("ASSERT"):
-            holds = _is_true(self._value(code.until((",",))))
-            message = self._value(code) if code.take(",") else trees.literal("assertion failed")
-            self._fail_if(exp.Not(this=holds), message)
+            holds = self._value(code.until((",",)))
+            message = self._value(code) if code.take(",") else "assertion failed"
+            self._exit_if(_fails(holds), self._failure(message))
         elif code.take("PERFORM"):
-            rows = self._resolved(_selecting(code))
+            rows = self._resolved(selecting(code))
             if any(map(function_of, rows.dfs())):
                 raise NotOneQuery(f"PERFORM of a function at {code.start}")
             self._store(self.found, exp.Exists(this=rows))
@@ -232,18 +192,20 @@ class _Lowering:
         elif not code.take("NULL"):
             raise NotOneQuery(f"{code.peek() or 'a statement'} at {code.start}")
 
-    def _store(self, variable: _Variable, value: exp.Expr) -> None:
+    def _store(self, variable: Local, value: exp.Expr) -> None:
         if not variable.type or variable.fields is not None:
             raise NotOneQuery(f"{variable.name}, which is not one value of a known type")
         is_text = variable.type.name in ("text", "varchar") and not variable.type.sizes
         if is_text and (text := _constant_text(value)) is not None:
             stored = trees.literal(text)  # other engines need to see a pattern or a format
+        elif isinstance(value, exp.Null):
+            stored = _cast(value, variable.type)
         else:
             stored = self.named.add(variable.name, _cast(value, variable.type), self.reached)
         self.values[variable] = stored
         if variable.not_null:
             message = f'null value cannot be assigned to variable "{variable.name}"'
-            self._fail_if(trees.is_null(stored.copy()), trees.literal(message))
+            self._exit_if(trees.is_null(stored.copy()), self._failure(message))
 
     def _select_into(self, code: Cursor) -> None:
         before = code.until(("INTO",))
@@ -261,13 +223,13 @@ class _Lowering:
                         raise NotOneQuery(
                             f"a record whose fields depend on a branch at {code.start}"
                         )
-                    record.fields = {n: _Variable(n, datatype) for n, datatype in shape.items()}
+                    record.fields = {n: Local(n, datatype) for n, datatype in shape.items()}
             targets = [*record.fields.values()]
         if is_strict:
             count = trees.select({"n": trees.count_rows()}, trees.aliased(rows.copy(), "matched"))
             size = self.named.add("matched", count.subquery(), self.reached)
-            self._fail_if(size.eq(0), trees.literal("query returned no rows"))
-            self._fail_if(size > 1, trees.literal("query returned more than one row"))
+            self._exit_if(size.eq(0), self._failure("query returned no rows"))
+            self._exit_if(size > 1, self._failure("query returned more than one row"))
         values = first_row_values(rows, self.project, code.start)[: len(targets)]
         for target, value in zip_longest(targets, values):
             if not target:
@@ -298,7 +260,7 @@ class _Lowering:
         )
         start, outside, entered, exits = self.values, self.tests, self.reached, len(self.exits)
         passed: list[exp.Expr] = []
-        ends: list[tuple[exp.Expr | None, _Values, exp.Expr | None]] = []
+        ends: list[tuple[exp.Expr | None, LocalValues, exp.Expr | None]] = []
         untaken, has_else = entered, block.branches[-1][0] is None
         for code, body in (*block.branches, *[(None, None)] * (not has_else)):
             self.values, self.reached, self.is_live, test = dict(start), untaken, True, None
@@ -307,7 +269,7 @@ class _Lowering:
                 self.reached, untaken = self._both(untaken, test), self._both(untaken, _fails(test))
             self.tests = [*outside, *passed, *filter(None, [test])]
             if body is None and block.code.peek() == "CASE":
-                self._fail(trees.literal("case not found"))
+                self._exit(self._failure("case not found"))
             self._follow(body or [])
             if self.is_live:
                 ends.append((test, self.values, self.reached))
@@ -342,7 +304,7 @@ class _Lowering:
     def _return(self, value: exp.Expr) -> None:
         call = value.expression if isinstance(value, exp.Dot) else value
         own = function_of(call) is self.function and given_arguments(call, self.function)
-        if own and all(len(given) == 1 for given in own) and not self.function.strict:
+        if own and all(len(given) == 1 for given in own):
             pairs = zip(self.inputs, own, strict=True)
             arguments = [self._result(_cast(given[0], one.type)) for one, given in pairs]
             self._exit(_cast(exp.null(), self.returns), arguments)
@@ -356,19 +318,14 @@ class _Lowering:
         self.exits.append(_Exit(self.tests, value, arguments or []))
         self.is_live = False
 
-    def _fail(self, message: exp.Expr) -> None:
-        message = self._result(_cast(message, TEXT))
-        self._exit(trees.cast(trees.call(RAISE, message), self.returns))
+    def _failure(self, message: exp.Expr | str, datatype: DataType | None = None) -> exp.Expr:
+        text = trees.literal(message) if isinstance(message, str) else _cast(message, TEXT)
+        return trees.cast(trees.call(RAISE, text), datatype or self.returns)
 
-    def _fail_if(self, condition: exp.Expr, message: exp.Expr) -> None:
-        test, tests, reached = (
-            self.named.add("test", condition, self.reached),
-            self.tests,
-            self.reached,
-        )
-        self.tests, self.reached = [*tests, test], self._both(reached, test)
-        self._fail(message)
-        self.tests, self.reached, self.is_live = tests, self._both(reached, _fails(test)), True
+    def _exit_if(self, condition: exp.Expr, value: exp.Expr) -> None:
+        test = self.named.add("test", condition, self.reached)
+        self.exits.append(_Exit([*self.tests, test], value))
+        self.reached = self._both(self.reached, _fails(test))
 
     def _chosen(self, values: list[exp.Expr]) -> exp.Expr:
         """Of one value for each exit, that of the exit which is taken."""
@@ -383,9 +340,7 @@ class _Lowering:
     def _repeated(self, result: exp.Expr) -> exp.Query:
         """One row for each call. The last has no arguments for another, and holds the result."""
         depth = self.named.given("depth", trees.column("depth", "lineage_calls"))
-        too_deep = trees.cast(
-            trees.call(RAISE, trees.literal("stack depth limit exceeded")), BOOLEAN
-        )
+        too_deep = self._failure("stack depth limit exceeded", BOOLEAN)
         again = trees.when(depth < _DEEPEST, exp.true(), too_deep)
         first = {
             "depth": trees.literal(0),
@@ -413,59 +368,6 @@ class _Lowering:
         query.args["with_"].set("recursive", True)
         return query
 
-    # Names
-
-    def _value(self, code: Cursor) -> exp.Expr:
-        query = self._resolved(_selecting(code))
-        is_bare = len(query.selects) == sum(map(bool, query.args.values())) == 1
-        value: exp.Expr = query.selects[0].unalias()
-        return (
-            value.pop() if is_bare and not value.find(exp.AggFunc, exp.Window) else query.subquery()
-        )
-
-    def _resolved(self, query: exp.Query) -> exp.Query:
-        """The explicit query, with each variable's present value in the place of its name."""
-        for table in table_references(query):
-            if (name := self._table_name(table)) not in self.project.tables:
-                raise NotOneQuery(f"the table {name}, which the model does not keep")
-        known = {variable: at for at, variable in enumerate(self.values, 1)}
-        bare: dict[_Variable, str] = {}
-        options, unread = self.function.definition.lower(), set[_Variable]()
-        for node in list(query.find_all(exp.Column, exp.Parameter)):
-            parts = (
-                [p.name for p in node.parts] if isinstance(node, exp.Column) else [f"${node.name}"]
-            )
-            if (variable := self._find(parts)) not in known or not variable:
-                continue
-            is_key = isinstance(node.parent, (exp.Group, exp.Ordered))
-            if (
-                isinstance(node, exp.Column)
-                and not node.table
-                and (is_key or "use_variable" not in options)
-            ):
-                bare[variable] = node.name  # the resolver tells whether it is a column
-                unread |= set() if is_key or "use_column" in options else {variable}
-            else:
-                node.replace(exp.Parameter(this=trees.literal(known[variable])))
-        parameters = tuple(Parameter(bare.get(one, ""), one.type) for one in known)
-        faults = Diagnostics()
-        query = resolved_body(
-            replace(self.function, parameters=parameters), query, self.project, faults
-        )
-        faults.settle({})
-        for call in query.find_all(exp.Anonymous):
-            name = call_name(call) or ""
-            if not (function_of(call) or is_builtin(name) or name.startswith("hll_")):
-                raise NotOneQuery(f"a call of {name}, which the model does not define")
-        values = list(self.values.items())
-        for node in list(query.find_all(exp.Parameter)):
-            variable, value = values[int(node.name) - 1]
-            node.replace(set_type(value.copy(), variable.type))
-            unread.discard(variable)
-        if unread:  # PostgreSQL refuses that
-            raise NotOneQuery(f"{min(one.name for one in unread)} as both a variable and a column")
-        return query
-
 
 def _target(code: Cursor) -> list[str]:
     if code.peek() == "$":
@@ -477,15 +379,6 @@ def _target(code: Cursor) -> list[str]:
     return parts
 
 
-def _selecting(code: Cursor) -> exp.Query:
-    """PL/pgSQL reads an expression as what follows SELECT."""
-    if not code:
-        raise code.unexpected("an expression")
-    rest = code.rest()
-    rest.tokens[:0] = written("SELECT", rest.tokens[0])
-    return rest.query()
-
-
 def _constant_text(value: exp.Expr) -> str | None:
     parts = [node for node in value.dfs() if not isinstance(node, (exp.DPipe, exp.Paren))]
     is_constant = all(node.is_string or isinstance(node, STRINGS) for node in parts)
@@ -494,12 +387,9 @@ def _constant_text(value: exp.Expr) -> str | None:
 
 
 def _cast(value: exp.Expr, to: DataType | None) -> exp.Expr:
-    return assignment(value, to) if to else value
-
-
-def _is_true(test: exp.Expr) -> exp.Expr:
-    return exp.Coalesce(this=test.copy(), expressions=[exp.false()])
+    is_done = to and type_of(value) == to and not isinstance(value, (exp.Literal, exp.Null))
+    return assignment(value, to) if to and not is_done else value
 
 
 def _fails(test: exp.Expr) -> exp.Expr:
-    return exp.Not(this=_is_true(test))
+    return exp.Not(this=exp.Coalesce(this=test.copy(), expressions=[exp.false()]))

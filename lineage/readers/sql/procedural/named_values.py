@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from lineage.sql import trees
-from lineage.sql.annotations import function_of
+from lineage.sql.annotations import GUARD, function_of
 from lineage.sql.calls import Volatility, volatility
 from lineage.sql.resolve.relation import unused_name
 
@@ -94,18 +94,16 @@ class NamedValues:
         return size(result) < _SHORT
 
     def _kept(self, last: _Named, is_plain: bool) -> set[str]:
-        """Those that keep their names. Any other is written in its one place, or is a constant."""
+        """Those that keep their names. Any other is written in its one place."""
         uses, kept = Counter(node.name for node in _references(last.value)), set[str]()
         for name, named in () if is_plain else reversed(self._named.items()):
-            value = named.value
-            is_constant = isinstance(value, exp.Cast) and isinstance(value.this, exp.Null)
-            if not uses[name] or is_constant:
+            if not uses[name]:
                 continue
             if uses[name] > 1 or named.is_query:
                 kept.add(name)
             # Inside a subquery, a value would be computed for rows that do not get there.
             weight = 2 if named.is_query else 1
-            read = _references(value, named.reached if name in kept else None)
+            read = _references(named.value, named.reached if name in kept else None)
             uses.update(node.name for node in read * weight)
         return kept
 
@@ -114,7 +112,9 @@ class NamedValues:
             return named.value
         if named.is_query:
             return trees.select({"value": named.value}, where=named.reached.copy()).subquery()
-        return trees.when(named.reached.copy(), named.value)
+        guarded = trees.when(named.reached.copy(), named.value)
+        guarded.meta[GUARD] = True
+        return guarded
 
     def _written(self, value: exp.Expr, kept: Iterable[str]) -> exp.Expr:
         holder = exp.Paren(this=value.copy())

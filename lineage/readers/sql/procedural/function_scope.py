@@ -1,0 +1,135 @@
+"""The variables of a PL/pgSQL function at one point of its code, and what names mean there."""
+
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
+
+from lineage.model import DataType, Diagnostics, Function, Parameter, Project
+from lineage.model.datatype import BOOLEAN
+from lineage.readers.sql.cursor import Cursor
+from lineage.sql import trees
+from lineage.sql.annotations import function_of, set_type
+from lineage.sql.explicit import NotOneQuery, resolved_body
+from lineage.sql.names import call_name, find_on_path, name_of, table_references
+from lineage.sql.parse.tokens import written
+from lineage.sql.types.builtin_functions import is_builtin
+from lineage.transpile.prepare import underlying
+
+
+@dataclass(eq=False)
+class Local:
+    name: str
+    type: DataType | None
+    not_null: bool = False
+    fields: "dict[str, Local] | None" = None
+    """Of a record."""
+
+
+LocalValues = dict[Local, exp.Expr]
+
+
+class FunctionScope:
+    def __init__(self, function: Function, project: Project) -> None:
+        self.function, self.project = function, project
+        self.found = Local("found", BOOLEAN)
+        self.scopes = [(function.name.rpartition(".")[2], {"found": self.found})]
+        self.values: LocalValues = {self.found: exp.false()}
+
+    def _held(self, kind: Cursor) -> DataType:
+        """The type of a parameter or a result, whose sizes do not count."""
+        datatype = self._type(kind)
+        datatype = datatype and underlying(datatype, self.project.types)
+        is_row = not datatype or datatype.fields or datatype.name in self.project.tables
+        if not datatype or is_row or datatype.name.startswith(("any", "record", "trigger", "void")):
+            raise NotOneQuery(f"the type {datatype or kind.text}")
+        return replace(
+            datatype, sizes=(), element=datatype.element and replace(datatype.element, sizes=())
+        )
+
+    def _type(self, kind: Cursor) -> DataType | None:
+        if "%" not in kind.words():
+            return kind.datatype()
+        *table, name = parts = kind.parts()
+        if variable := self._find(parts):
+            return variable.type
+        return self._columns(table).get(name)
+
+    def _columns(self, parts: list[str]) -> dict[str, DataType | None]:
+        table = self.project.tables.get(self._table_name(trees.table_node(*[None, *parts][-2:])))
+        return {c.name: c.stored_type for c in table.columns if not c.hidden} if table else {}
+
+    def _table_name(self, node: exp.Table) -> str:
+        schema = find_on_path(node.name, self.function.search_path, self.project.tables)
+        if schema and not node.db:
+            node.set("db", trees.identifier(schema))
+        return name_of(node)
+
+    def _find(self, parts: list[str]) -> Local | None:
+        """`variable` or `record.field`, either of them after a block's label or not."""
+        for label, names in reversed(self.scopes):
+            for name, *rest in (parts, parts[1:]) if parts[0] == label and parts[1:] else (parts,):
+                if (variable := names.get(name)) and not rest:
+                    return variable
+                if variable and variable.fields is not None and len(rest) == 1:
+                    return variable.fields.get(rest[0])
+        return None
+
+    def _value(self, code: Cursor) -> exp.Expr:
+        query = self._resolved(selecting(code))
+        is_bare = len(query.selects) == sum(map(bool, query.args.values())) == 1
+        value: exp.Expr = query.selects[0].unalias()
+        return (
+            value.pop() if is_bare and not value.find(exp.AggFunc, exp.Window) else query.subquery()
+        )
+
+    def _resolved(self, query: exp.Query) -> exp.Query:
+        """The explicit query, with each variable's present value in the place of its name."""
+        for table in table_references(query):
+            if (name := self._table_name(table)) not in self.project.tables:
+                raise NotOneQuery(f"the table {name}, which the model does not keep")
+        known = {variable: at for at, variable in enumerate(self.values, 1)}
+        bare: dict[Local, str] = {}
+        options, unread = self.function.definition.lower(), set[Local]()
+        for node in list(query.find_all(exp.Column, exp.Parameter)):
+            parts = (
+                [p.name for p in node.parts] if isinstance(node, exp.Column) else [f"${node.name}"]
+            )
+            if (variable := self._find(parts)) not in known or not variable:
+                continue
+            is_key = isinstance(node.parent, (exp.Group, exp.Ordered))
+            if (
+                isinstance(node, exp.Column)
+                and not node.table
+                and (is_key or "use_variable" not in options)
+            ):
+                bare[variable] = node.name  # the resolver tells whether it is a column
+                unread |= set() if is_key or "use_column" in options else {variable}
+            else:
+                node.replace(exp.Parameter(this=trees.literal(known[variable])))
+        parameters = tuple(Parameter(bare.get(one, ""), one.type) for one in known)
+        faults = Diagnostics()
+        query = resolved_body(
+            replace(self.function, parameters=parameters), query, self.project, faults
+        )
+        faults.settle({})
+        for call in query.find_all(exp.Anonymous):
+            name = call_name(call) or ""
+            if not (function_of(call) or is_builtin(name) or name.startswith("hll_")):
+                raise NotOneQuery(f"a call of {name}, which the model does not define")
+        values = list(self.values.items())
+        for node in list(query.find_all(exp.Parameter)):
+            variable, value = values[int(node.name) - 1]
+            node.replace(set_type(value.copy(), variable.type))
+            unread.discard(variable)
+        if unread:  # PostgreSQL refuses that
+            raise NotOneQuery(f"{min(one.name for one in unread)} as both a variable and a column")
+        return query
+
+
+def selecting(code: Cursor) -> exp.Query:
+    """PL/pgSQL reads an expression as what follows SELECT."""
+    if not code:
+        raise code.unexpected("an expression")
+    rest = code.rest()
+    rest.tokens[:0] = written("SELECT", rest.tokens[0])
+    return rest.query()
