@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 from urllib.parse import urlencode
 
@@ -65,7 +65,7 @@ class _Telling(DataHandler):
         story.project, story.row = tracer.project, self.row() if self.asked.get("row") else {}
         if isinstance(told, Trace):
             return await asyncio.to_thread(tracer.with_lines, told, data)
-        name = told.table or next(one.table for one in (*told.reached[:1], *told.stopped))
+        name = told.table or (told.reached or told.stopped)[0].table
         first = Record(name, told.file, told.record, {})
         (story.start,) = await asyncio.to_thread(tracer.lines(data).with_lines, [first])
         return told
@@ -77,9 +77,8 @@ class _Private(Story):
     def __init__(self, handler: _Telling, paging: Paging) -> None:
         super().__init__(handler.project, handler.facts.graph, paging)
         self._privacy, self._is_open = handler.privacy, handler.asked.get("personal") is True
-        self._has_personal = any(
-            handler.privacy.is_masked(*node) for node in handler.facts.tags if node.column
-        )
+        tagged = ((table, column or "") for table, column in handler.facts.tags)
+        self._has_personal = any(starmap(self._privacy.is_masked, tagged))
 
     def is_masked(self, columns: Columns) -> bool:
         """A temporary table has no tags, and may hold a copy of any column that has."""
@@ -90,10 +89,10 @@ class _Private(Story):
         )
 
     def shown(self, table: str, column: str, text: str | None) -> str | None:
-        if not self._privacy.may_hold_redacted(table, column):
+        if not (text and self._privacy.may_hold_redacted(table, column)):
             return text
         shown: Any = self._privacy.shown(table, column, text)
-        return self._privacy.vault.open(shown["masked"]) if isinstance(shown, dict) else shown
+        return str(self._privacy.vault.open(shown["masked"]) if isinstance(shown, dict) else shown)
 
     def reason(self, text: str) -> str:
         return self._privacy.without_quoted(text)

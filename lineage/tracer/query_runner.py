@@ -64,6 +64,11 @@ class QueryRunner:
         )
         self._whole_step = cache(self._remembered_step)
 
+    @property
+    def has_many_rows(self) -> bool:
+        """Whether a walk has met so many that one more query can be worth a simpler test."""
+        return any(rows.size > FEW for rows in self._stored.values())
+
     def keep(
         self,
         rows: Rows,
