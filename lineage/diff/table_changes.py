@@ -104,7 +104,7 @@ def _validation(table: Table) -> str:
 
 def _loading(table: Table) -> str:
     return "; ".join(
-        f"{name} {', '.join(value) if isinstance(value, tuple) else value}"
+        f"{name} {', '.join(map(str, value)) if isinstance(value, tuple) else value}"
         for name, value in reading_settings(table).items()
         if name != "data_folder"
     )
