@@ -106,7 +106,8 @@ def _styles(
     usual = "\t" + _DELIMITERS if file.extension in (".tsv", ".tab") else _DELIMITERS
     first = start[0] if start else ""
     is_named = len(want.required) > 1 and {*map(fold, want.required)} <= {*fold(first).split(" ")}
-    if re.fullmatch(r'"[^"]*"( "[^"]*")+ *', first) or (is_named and not {*usual} & {*first}):
+    is_quoted = re.match(r'"[^"]*"(( "[^"]*")+ *\n|\n"[^"]*" \S)', "\n".join([*start[:2], ""]))
+    if is_quoted or (is_named and not {*usual} & {*first}):
         usual = " "  # as R's write.table
     quotings = (False, True) if loading.quoting == "none" else (True,)
     styles = [CsvStyle(each, quoted) for quoted in quotings for each in delimiter or usual]

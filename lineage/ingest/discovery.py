@@ -73,8 +73,9 @@ def find_files(
     data: Folders = None,
     each: Each = map,
     accepted: frozenset[Doubt] = frozenset(),
+    only: Collection[str] = (),
 ) -> Discovery:
-    """The files of the tables that are loaded from files.
+    """The files of the tables that are loaded from files, or `only` of those named.
 
     Listing a tar archive reads all of it, so that is done through `each`.
     Raises LineageError when two tables claim one file by name, or an archive is damaged.
@@ -91,7 +92,7 @@ def find_files(
     missing: dict[str, list[Copy]] = {}
     named = {_own_name(table) for table, loading in loadings.items() if not loading.files_of}
     for table, loading in loadings.items():
-        if loading.files_of and not loading.files:
+        if (loading.files_of and not loading.files) or (only and table.name not in only):
             continue
         roots = dict.fromkeys(map(Path.resolve, given or filter(None, [loading.data_folder])))
         folders |= {root: _Folder(root, each, named) for root in roots if root not in folders}

@@ -85,9 +85,9 @@ def _field(cells: Sequence[str], has_starts: bool, before: int) -> FtsField:
     at = 2 if cells[2].upper() in _KINDS else 1
     kind, (*details, size, label) = _KINDS[_KINDS.index(cells[at].upper())], cells[at + 1 :]
     first = int(details[0]) if has_starts else before + 1
-    if details and not has_starts:
-        kind = "CHAR" if details[0].startswith("$") else kind
-        size = details[0] if kind == "NUM" and re.fullmatch(r"\d+\.\d*", details[0]) else size
+    if not has_starts and (form := re.fullmatch(r"([$A-Z]*)(\d+\.\d*)", "".join(details))):
+        is_date = re.fullmatch("DATE|.*YY.*", form[1])
+        kind, size = "CHAR" if "$" in form[1] else "DATE" if is_date else kind, form[2]
     width, _, decimals = size.partition(".")
     place = Field(cells[at - 1] or cells[0], first, first + int(width) - 1, int(decimals or 0))
     whole = "integer" if int(width) < 10 else "bigint"

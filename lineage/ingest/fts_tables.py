@@ -1,5 +1,6 @@
 """The Bronze tables that FTS files describe, named and keyed as Dorieh's models expect them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from glob import escape
@@ -28,10 +29,14 @@ def fts_tables(files: Sequence[DataFile], prefix: str) -> list[Table]:
     for fts in map(read_fts, files):
         groups.setdefault((table_name_of(fts.file), tuple(fts.fields)), []).append(fts)
     names = usable_names([name for name, _ in groups], "table", ())
-    return [_table(name, group, prefix) for name, group in zip(names, groups.values(), strict=True)]
+    once = Counter(table_name_of(file) for file in files if not file.member)
+    return [
+        _table(name, group, prefix, is_found=once[name] == len(group) == 1)
+        for name, group in zip(names, groups.values(), strict=True)
+    ]
 
 
-def _table(name: str, group: Sequence[Fts], prefix: str) -> Table:
+def _table(name: str, group: Sequence[Fts], prefix: str, is_found: bool) -> Table:
     fts, at = group[0], Location(group[0].file.name)
     names = usable_names([field.place.name for field in fts.fields], "column", TAKEN)
     columns = {
@@ -58,6 +63,6 @@ def _table(name: str, group: Sequence[Fts], prefix: str) -> Table:
         description=fts.says("File Description"),
         primary_key=("file", "record"),
         indexes=tuple(indexes),
-        loading=Loading(tuple(prefix + escape(one.file.name) for one in group)),
+        loading=Loading(() if is_found else tuple(prefix + escape(one.file.name) for one in group)),
         layer=Layer.BRONZE,
     )

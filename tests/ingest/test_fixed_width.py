@@ -76,6 +76,15 @@ STAYS += [("0003", None, None)]
 MODEL = table("bene_id text; admission_date date; weight numeric(5,2)")
 CSV_FTS = FTS.replace("Fixed Column ASCII", "Comma Separated")
 CSV = "0001,2021,20210304,1.5\n0002,2021,,2.5\n0003,2021,,\n"
+BY_STATE = """Data File: t_ak.csv  Rows:  3
+
+No. Name           Type Format     Len Label
+--- -------------- ---- ---------- --- -----
+  1 BENE_ID        Char $4.          4 Who
+  2 YR             Num  4.           8 Year
+  3 ADMISSION_DATE Num  YYMMDDN8.    8 First day
+  4 WEIGHT         Num  5.2          8 Weight
+"""
 LISTED = FTS.replace("Format: F", "a.dat (2 Rows)\nData File: b.dat  Rows:  1\nFormat: F")
 
 
@@ -89,15 +98,19 @@ LISTED = FTS.replace("Format: F", "a.dat (2 Rows)\nData File: b.dat  Rows:  1\nF
         {"t.zip": zipped({"a/s.fts": FTS, "a/s.dat": "\n".join(RECORDS)})},
         {"t.fts": FTS.replace("): 3", "): 1000000,482"), "t.dat": "\n".join(RECORDS)},
         {"t.fts": CSV_FTS, "t.csv": CSV},
+        {"t.fts": BY_STATE, "t_ak.csv": CSV},
         {"t.fts": CSV_FTS, "t.csv": "BENE_ID,RFRNC_YR,ADMSNDT,WEIGHT\n" + CSV},
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_fts_describes_the_files_beside_it(tmp_path, monkeypatch, files):
     monkeypatch.setattr(data_file, "CHUNK_BYTES", 50)
     write(tmp_path, files)
     assert [row[:-1] for row in rows(tmp_path, "", MODEL, ".hidden")] == STAYS
     assert find_files([MODEL], tmp_path).unclaimed == ()
+    found = introspect([tmp_path], Loading(has_settings=True))
+    [own] = load_project({"m.yaml": write_loaded_tables(None, found.tables)}).tables.values()
+    assert [(row[0], *row[2:4]) for row in rows(tmp_path, "", own, ".hidden")] == STAYS
 
 
 @pytest.mark.parametrize(

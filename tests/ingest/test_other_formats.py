@@ -99,6 +99,10 @@ def test_r_and_backslashes_read_like_the_clean_file(tmp_path, content):
     ]
 
 
+def test_r_writes_one_column_with_its_row_names(tmp_path):
+    assert rows(tmp_path, '"a"\n"1" "x y"\n"2" "z"\n', table(), "t.txt") == [("x y", 2), ("z", 3)]
+
+
 def test_a_backslash_before_a_closing_quote_stays(tmp_path):
     assert rows(tmp_path, 'id,name\n1,"C:\\"\n', table(PEOPLE)) == [(1, "C:\\", 2)]
 

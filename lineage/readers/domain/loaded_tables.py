@@ -188,9 +188,10 @@ def key_column(parent: Table, name: str, at: Location) -> Column:
 def write_loaded_tables(domain: str | None, tables: Sequence[Table]) -> str:
     """For tables whose columns are FILE, RECORD, plain columns of the file and their copies."""
     document: dict[str, Any] = {}
+    schemas = {table.schema for table in tables}
     for table in tables:
         head = {"schema": table.schema, "index": "explicit"} if table.schema else {}
-        name = table.schema if table.schema and any(not t.schema for t in tables) else domain
+        name = domain if len(schemas) == 1 or not (table.schema or domain in schemas) else None
         own = document.setdefault(name or table.schema or "bronze", head | {"tables": {}})
         own["tables"][table.relation] = _table(table)
     return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, width=1000)
