@@ -107,7 +107,8 @@ class JsonLines:
             found = self._decoded(block, types, msgspec.UNSET)
             is_whole = msgspec.json.encode(found).count(b'"') == data.count(b'"')
             starts = data.startswith(b"{") + data.count(b"\n{")
-            if is_whole and len(found) == starts == len(_filled_lines(block, starts)):
+            lines = len(_filled_lines(block, starts))
+            if is_whole and len(found) == starts == data.count(b"}\n") == lines:
                 return None if b"\\u0022" in data else self._read_regular
         return None
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lineage.db import Engine
 from lineage.ingest import DataFile, Delivered, Reading, Summary, content_hash
-from lineage.ingest.delimited import Delimited
+from lineage.ingest.delimited import Grid
 from lineage.ingest.file_formats import open_records
 from lineage.ingest.match_columns import expected_columns
 from lineage.model import LineageError, Table
@@ -41,7 +41,7 @@ def is_read_by_position(file: DataFile, table: Table) -> bool:
     if not table.loading or table.loading.file_columns:
         return False
     records = open_records(file, table.loading, expected_columns(table))
-    return isinstance(records, Delimited) and not records.header_line
+    return isinstance(records, Grid) and not records.header_line
 
 
 def _status(file: DataFile) -> object:

@@ -1,6 +1,8 @@
 """`lineage run`: from raw files to Gold."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -9,6 +11,7 @@ from lineage.cli import output
 from lineage.cli.options import data_option, db_option, load, settings_options
 from lineage.cli.output import print_columns
 from lineage.cli.progress import watching
+from lineage.db import scheme_of
 from lineage.model.diagnostics import counted
 from lineage.model.loading import Doubt
 from lineage.readers.settings import Settings
@@ -56,7 +59,9 @@ def command(
       lineage run --db postgresql://me@localhost/warehouse
     """
     project = load(settings, is_whole=not tables)
-    with watching("the finished files are kept") if incremental else watching() as progress:
+    watched = watching("the finished files are kept") if incremental else watching()
+    needs_pandas = scheme_of(db) in ("spark", "sc")
+    with watched as progress, nullcontext() if needs_pandas else _WithoutPandas():
         report = run(
             project,
             db,
@@ -70,6 +75,20 @@ def command(
             progress=progress,
         )
     print_report(report)
+
+
+class _WithoutPandas:
+    """Arrow and DuckDB import pandas wherever it is installed, which is a third of a small run."""
+
+    def __enter__(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def __exit__(self, *_: object) -> None:
+        sys.meta_path.remove(self)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 _HEADINGS = ("table", "rows in", "kept", "journaled", "dropped", "")
