@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 
 _Subject = TypeVar("_Subject", Table, Column)
 
+RAW, COPY = "raw", "copy"
+"""What a column may be to its value: where that enters the model, or where it is only passed on."""
+
 
 class Node(NamedTuple):
     table: str

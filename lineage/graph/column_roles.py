@@ -7,9 +7,8 @@ from typing import Literal, NamedTuple
 
 from sqlglot import exp
 
-from lineage.graph.column_graph import Graph, Node, columns_in_order
+from lineage.graph.column_graph import COPY, RAW, Graph, Node, columns_in_order
 from lineage.graph.shown_sql import computation, function_name, is_plain_copy, unwrapped
-from lineage.graph.value_paths import COPY, RAW
 from lineage.model import Column, EdgeKind, Project, Table, TableKind
 from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumns
 from lineage.sql.names import call_name

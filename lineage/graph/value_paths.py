@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from lineage.graph.column_graph import Edge, Graph, Node, Walk, columns_in_order
+from lineage.graph.column_graph import COPY, RAW, Edge, Graph, Node, Walk, columns_in_order
 from lineage.graph_search import Gathered
 from lineage.model import Column, EdgeKind, Gap, Read, Table
 
-RAW, COPY = "raw", "copy"
 ROLES = {
     EdgeKind.CONDITIONAL: "tested",
     EdgeKind.WINDOW: "window",
