@@ -251,7 +251,9 @@ def parsing(diagnostics: Diagnostics) -> Iterator[Diagnostics]:
     own = Diagnostics()
     with own.collecting():
         yield own
-    diagnostics.add(*(replace(one, code=one.code or SpecParseError.__name__) for one in own))
+    for one in own:
+        is_plain = one.severity == "error" and not one.code
+        diagnostics.add(replace(one, code=SpecParseError.__name__) if is_plain else one)
 
 
 @contextmanager

@@ -260,7 +260,7 @@ class _Wide:
 
     def _add_fields(self, spec: EntitySpec, alias: str, prefix: str, at: Location) -> None:
         for field, datatype in spec.mapped.items():
-            if field.endswith(DIRECT) and field not in spec.given["fields"]:
+            if field.endswith(DIRECT) and field not in map(str.lower, spec.given["fields"]):
                 continue
             name, label = prefix + field, spec.fields[field].get("classification")
             if label == "secret":

@@ -220,9 +220,10 @@ class Relationship:
 _Found = TypeVar("_Found")
 
 _RESERVED_ENTITIES = ("canonical", "exposure", "mart", "metric", "source", "step")
+_OF_HISTORY = (VALID_FROM, VALID_TO, "_changed", "_best")
 _RESERVED_FIELDS = re.compile(
     "_(load_id|ingested_at|source_row_id|source|quality_flags|quality_ok|quality_repairs|file"
-    "|record|place|won|rejected|stops|fired|replayed|judged|changed|best|(raw|cast|key|rule)_.*)"
+    "|record|place|won|rejected|stops|fired|replayed|judged|(raw|cast|key|rule)_.*)"
     "|has_quality_flags|metric_time"
 )
 
@@ -364,7 +365,7 @@ def _entity(
 
 def _add_field(spec: EntitySpec, written: Word, described: Entries) -> None:
     name = written.lower()
-    if _RESERVED_FIELDS.fullmatch(name) or (spec.has_history and name in (VALID_FROM, VALID_TO)):
+    if _RESERVED_FIELDS.fullmatch(name) or (spec.has_history and name in _OF_HISTORY):
         message = f'"{written}" is the name of a column that lineage adds'
         raise SpecParseError.of(message, written.at, "give the field another name")
     if name == UNKNOWN_COLUMNS:
