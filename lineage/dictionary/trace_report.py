@@ -75,47 +75,50 @@ class Story:
         if isinstance(told, Journey):
             return macros("story").journey(self, told)
         table, column = find_column(self.project, told.cell)
+        stored = [(table.name, column.name, told.value)]
+        stored += ((one.table, one.column, one.value) for one in told.worked)
+        # On its way into a personal column, a value is as personal as it is there.
+        self._personal = {(t, text): [(t, c)] for t, c, text in stored if self.is_masked([(t, c)])}
         return macros("story").why(self, told, Node(table.name, column.name))
 
     def value(self, text: str | None, columns: Columns = ()) -> Markup:
         if self.is_masked(columns):
             return self.mask(text)
         if not text:
-            return Markup(
-                '<i class="absent">NULL</i>' if text is None else '<i class="absent">empty</i>'
-            )
+            return Markup('<i class="absent">{}</i>').format("NULL" if text is None else "empty")
         return Markup('<span class="datum">{}</span>').format(clipped(text))
 
     def cell(self, table: str, column: str, text: str | None) -> Markup:
         return self.value(self.shown(table, column, text), [(table, column)])
 
-    def operand(self, one: Operand) -> Markup:
+    def operand(self, one: Operand, of: str) -> Markup:
         text = one.value
         for table, column in one.origins:
             text = self.shown(table, column, text) if column == one.name else text
-        return self.value(text, one.origins)
+        return self.value(text, self._personal.get((of, one.value), one.origins))
 
     def result(self, worked: Worked, step: Step | None) -> Markup:
         """What is made of personal values need not be one, as a `CASE` on them shows."""
         is_stored = step and any(row.get(worked.column, "") == worked.value for row in step.sample)
         origins = () if is_stored else worked.origins
-        return self.value(worked.value, [(worked.table, worked.column), *origins])
+        return self.value(worked.value, self._personal.get((worked.table, worked.value), origins))
 
-    def parts(self, worked: Worked) -> Iterator[Markup | Operand]:
-        """An operand has a frame, and needs no parentheses. A branch's constant may be personal."""
+    def parts(self, worked: Worked) -> list[Markup | Operand]:
+        """An operand has a frame, and needs no parentheses."""
         parts = ["", *worked.parts, ""]
         for at, part in enumerate(parts):
             if isinstance(part, Operand) and re.search(r"(?<!\w)(?<!IN )\($", str(parts[at - 1])):
                 before, after = str(parts[at - 1]), str(parts[at + 1])
                 if after.startswith(")"):
                     parts[at - 1], parts[at + 1] = before[:-1], after[1:]
-        is_masked = worked.value and self.is_masked([(worked.table, worked.column)])
-        constant = "(?<=THEN |ELSE )'?" + re.escape(str(worked.value).replace("'", "''")) + "'?"
-        for part in parts:
-            if isinstance(part, str) and is_masked and re.search(constant, part):
-                yield self.mask(worked.value).join(re.split(constant, part))
-            else:
-                yield Markup.escape(part) if isinstance(part, str) else part
+        return [self.sql(part, worked) if isinstance(part, str) else part for part in parts]
+
+    def sql(self, text: str, worked: Worked) -> Markup:
+        """The constant of the branch that was taken may be a personal value."""
+        if not (worked.value and (worked.table, worked.value) in self._personal):
+            return Markup.escape(text)
+        constant = re.escape(worked.value.replace("'", "''"))
+        return self.mask(worked.value).join(re.split(f"(?<=THEN |ELSE )'?{constant}'?", text))
 
     def doubt(self, text: str) -> str:
         if not (stale := self._stale.get(text)):
@@ -136,11 +139,8 @@ class Story:
 
     def row_of(self, record: Record) -> Values:
         origin = origin_columns(self.project.tables[record.table]) if record.file else []
-        if origin[1:]:
-            return dict(zip(origin, (record.file, str(record.record)), strict=True)) | {
-                **record.key
-            }
-        return record.key or record.values
+        line = zip(origin, (record.file, str(record.record)), strict=False)
+        return {**dict(line), **record.key} if origin[1:] else record.key or record.values
 
     def fields(self, record: Record) -> Iterator[tuple[str, Markup, bool]]:
         """The raw line in pieces, or else its fields: a name, the text, and whether it is lit."""

@@ -76,7 +76,7 @@ class RawLines:
     def _files(self, name: str) -> dict[str, DataFile]:
         loadings = self._loadings
         lenders = reachable([name], lambda one: {loadings[one].files_of or one} & loadings.keys())
-        found = find_files((self._tables[one] for one in lenders), self._data)
+        found = find_files(self._tables.values(), self._data, only=set(lenders))
         return {file.name: file for file in found.files[name]}
 
     def _read(self, name: str, file: str, records: list[Record]) -> list[tuple[Record, RawLine]]:

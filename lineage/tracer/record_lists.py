@@ -73,12 +73,8 @@ class TableRecords:
         return Listing(part, self.table.name, len(records), start, tuple(page), largest)
 
     def pages(self, part: Part, size: int) -> Iterator[Listing]:
-        listing = self.listing(part, 0, size)
-        while listing.records:
-            yield listing
-            if listing.start + size >= listing.total:
-                return
-            listing = self.listing(part, listing.start + size, size)
+        yield (first := self.listing(part, 0, size))
+        yield from (self.listing(part, start, size) for start in range(size, first.total, size))
 
     def _named(
         self, part: Part, names: Sequence[Name], read: Mapping[Part, Mapping[Name, Read]]

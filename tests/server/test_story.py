@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
+from lineage.db import open_database
+
 MANY = 260
 NOTE = '"7, he said ""7""\n<b>7</b>"'
 MODEL = {
@@ -25,6 +27,7 @@ shop:
       columns:
         - id
         - born: {source: MIN(born), tags: [pii]}
+        - age: {source: "upper(MAX(CASE WHEN town = 'Ely' THEN 'OLD' END))", tags: [phi]}
         - era: {source: "CASE WHEN MIN(born) < '1950-01-01' THEN 'early' ELSE 'late' END"}
 """,
     "orders.sql": """
@@ -39,7 +42,7 @@ CREATE TABLE first_order AS SELECT DISTINCT ON (zip) zip, id FROM orders ORDER B
     "data/orders.csv": f"id,note,qty,price,zip\n7,{NOTE},7,7,02138\n8,=1+1,2,-3,02138\n9,,0,5,1\n",
     "data/tips.csv": "amount\n" + "".join(f"{n * 7 % MANY}\n" for n in range(MANY)),
 }
-PRIVATE = re.compile(r"1949|1951|555-0")
+PRIVATE = re.compile(r"1949|1951|555-0|OLD")
 
 
 def story(look, table, column=None, row=0):
@@ -111,6 +114,7 @@ def test_personal_values_wait_for_a_click_and_stay_out_of_files(look):
     "asked",
     [
         {"table": "persons", "row": '{"id": "1"}', "why": "era"},
+        {"table": "persons", "row": '{"id": "1"}', "why": "age"},
         {"table": "persons", "row": '{"id": "1"}', "why": "era", "via": "0.0"},
         {"table": "persons", "row": '{"id": "1"}', "why": "born", "list": "rows:persons"},
         {"table": "persons", "row": '{"id": "1"}'},
@@ -120,6 +124,19 @@ def test_personal_values_wait_for_a_click_and_stay_out_of_files(look):
 def test_no_answer_holds_a_personal_value(browsed, asked):
     html = browsed.ask("story", **asked)["html"]
     assert not PRIVATE.search(re.sub(r"[0-9a-f]{24}", "", html))
+
+
+def test_a_stale_row_is_named_without_its_personal_values(browsed):
+    def store(born):
+        with open_database(browsed.db, write=True) as engine:
+            engine.execute(f"UPDATE persons SET born = '{born}'")
+            engine.commit()
+
+    store("1951-02-03")
+    html = browsed.ask("story", table="persons", row='{"id": "1"}', why="born")["html"]
+    store("1949-02-03")
+    assert "This is not exact" in html
+    assert "persons (id=1) holds born = •••••, but its query now gives •••••" in html
 
 
 def test_a_line_is_followed_to_its_rows_or_to_what_stopped_it(look):
