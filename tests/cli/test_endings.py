@@ -107,7 +107,7 @@ def test_a_terminal_without_utf8_gets_ascii_lines_and_a_file_gets_utf8(starter):
     ],
 )
 def test_a_sudden_end_is_explained(cli, starter, monkeypatch, cause, status, said):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **_):
         raise cause
 
     monkeypatch.setattr("lineage.cli.options.read_project", interrupt)
