@@ -73,8 +73,14 @@ def new_postgres(postgres_port):
 
 @pytest.fixture
 def postgres(new_postgres):
-    """The URL of an empty database."""
-    return new_postgres()
+    """The URL of an empty database. It is dropped, as a thousand of them would fill a disk."""
+    import psycopg
+
+    url = new_postgres()
+    yield url
+    server, _, name = url.rpartition("/")
+    with psycopg.connect(f"{server}/postgres", autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
 
 
 @pytest.fixture(params=["duckdb", "postgres"])
