@@ -20,6 +20,7 @@ from lineage.sql import trees
 from lineage.sql.annotations import type_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.fingerprints import checksum
+from lineage.sql.names import name_of, point_at, table_references
 from lineage.transpile import Dialect, native
 
 ROW = "_lineage_row"
@@ -135,6 +136,8 @@ class StepStatements:
             query.append("joins", exp.Join(this=own))
         else:
             query.set("from_", exp.From(this=own))
+        for node in [n for n in table_references(query) if name_of(n) == self.step.earlier]:
+            point_at(node, None, self.table.relation)  # so that all see the same row ids
         found = self._explicit(query)
         assert isinstance(found, exp.Select)
         row = native(trees.column(self.sql.traits.row_id, from_items(found)[-1].alias))

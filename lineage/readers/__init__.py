@@ -139,11 +139,12 @@ def read_project(
         from lineage.readers.sql.running.order_steps import with_steps_in_order
 
         project = with_steps_in_order(project, purpose is Purpose.RUN_IN_ORDER)
-    elif definitions.needs_lowering and not catalogs:
+    elif not catalogs and (definitions.needs_lowering or project.not_run):
         is_changed = any(gap.changes_rows for gap in project.not_run)
         purpose = Purpose.RUN_IN_ORDER if is_changed else Purpose.RUN
+        again = partial(read_project, settings, True, given, found, purpose)
         project = replace(
-            project, lowering=partial(read_project, settings, True, given, found, purpose)
+            project, lowering=again if is_changed or definitions.needs_lowering else None
         )
     if catalogs:
         from lineage.readers.database.catalog_scripts import with_our_faults

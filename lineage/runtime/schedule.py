@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from sqlglot import exp
+
 from lineage.compiler.indexes_and_triggers import attachments
 from lineage.compiler.statements import Statements, clashing_tables, has_statements
 from lineage.compiler.working_tables import StepStatements
@@ -15,12 +17,14 @@ from lineage.model.loading import FILE, Doubt
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY
 from lineage.runtime.bookkeeping import format_1
 from lineage.runtime.bookkeeping.accounts import current_entries
+from lineage.runtime.bookkeeping.freshness import InputStates
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.runtime.context import Context
 from lineage.runtime.explain_failure import blaming
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.runtime.stream_files import Content, contents, is_read_by_position
 from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
+from lineage.sql.calls import Volatility, volatility
 from lineage.sql.dependencies import require_followed, stored_inputs, upstream
 from lineage.sql.dialects import traits_of
 from lineage.transpile import get_dialect
@@ -78,6 +82,7 @@ def make_schedule(
     for table in tables:
         with diagnostics.collecting():
             scheduler.add(table)
+    _keep_chance_together(context, scheduler.steps)
     computed = []
     for table in steps:
         with diagnostics.collecting():
@@ -90,6 +95,32 @@ def make_schedule(
             fix="correct them first; `lineage check` lists them",
         )
     return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options, computed)
+
+
+def _keep_chance_together(context: Context, steps: Mapping[str, Step]) -> None:
+    """Tables that share a step with random values, such as keys, are built again together."""
+    project, behind = context.project, dict[str, set[str]]()
+    for name, table in project.tables.items() if project.script_steps else ():
+        behind[name] = set().union(*(behind[n] for n in table.inputs if n in project.script_steps))
+        nodes = table.query.walk() if table.query and name in project.script_steps else ()
+        behind[name] |= {name} if any(map(_is_chance, nodes)) else set()
+    states, due, size = InputStates(project, context.ledger), set[str](), -1
+    while any(behind.values()) and size < (size := len(due)):
+        for name, step in steps.items():
+            if name in due or step.loses_rows or step.files:
+                due |= {name, *behind[name]}
+            elif due & {*stored_inputs(project)[name], *behind[name]} or (
+                step.table.query and not states.is_current(step.table)
+            ):
+                step.starts_over = bool(behind[name])
+                due |= {name, *behind[name]}
+
+
+def _is_chance(node: exp.Expr) -> bool:
+    is_unordered = (
+        isinstance(node, exp.RowNumber) and node.parent and not node.parent.args.get("order")
+    )
+    return bool(is_unordered) or volatility(node) is Volatility.EACH_CALL
 
 
 def _script_steps(project: Project, selected: Collection[str]) -> list[Table]:

@@ -27,6 +27,8 @@ CREATE TABLE other AS SELECT zip FROM zips;
 CREATE VIEW gold.report AS SELECT id FROM pub;
 """
 UPDATE = COPIES + "UPDATE pub SET zip = ssn::int FROM people;"
+IN_A_LOOP = COPIES + "DO $$ DECLARE r record; BEGIN FOR r IN TABLE people LOOP {} END LOOP; END $$"
+IN_A_LOOP = IN_A_LOOP.format("UPDATE pub SET zip = r.ssn::int;")
 IN_PYTHON = "DO LANGUAGE plpython3u $$ plpy.execute('{}') $$;"
 """A statement in a language that we cannot read, which stays a gap."""
 UNREAD = COPIES + IN_PYTHON.format("UPDATE pub SET zip = ssn::int FROM people")
@@ -57,20 +59,20 @@ def model(tmp_path, monkeypatch):
     "command", ["run", "run --table report", *(f"compile --target {t}" for t in lineage.Target)]
 )
 def test_a_table_that_a_gap_writes_is_not_built(cli, model, command):
-    model(UPDATE)
+    model(IN_A_LOOP)
     result = cli(*command.split())
     assert (result.exit_code, result.stdout) == (1, "")
-    assert "m.sql:5: error: pub could get the wrong rows: UPDATE pub" in result.stderr
+    assert "m.sql:5: error: pub could get the wrong rows: this code cannot" in result.stderr
     assert not Path("build").exists()
 
 
 def test_other_tables_are_built_until_they_would_refill_it(cli, model, db):
     model(COPIES + "CREATE PROCEDURE p() AS 'DELETE FROM pub'; UPDATE elsewhere SET a = 1")
     assert cli("run", "--db", db).exit_code == 0
-    model(UPDATE)
+    model(IN_A_LOOP)
     assert cli("run", "--db", db, "--table", "other").exit_code == 0
     Path("models/data/people/2.csv").write_text("id,zip,ssn\n3,30,333\n")
-    with pytest.raises(lineage.LineageError, match="UPDATE pub"):
+    with pytest.raises(lineage.LineageError, match="pub could get the wrong rows"):
         lineage.run(lineage.load_project("models"), db, tables=["people"])
     assert ask(db, "SELECT count(*) FROM people") == [(2,)]
 
@@ -132,7 +134,7 @@ def test_a_trace_prints_a_plain_numeric_without_padding(model, db):
 def test_traces_name_the_gap(cli, model):
     model(COPIES)
     assert cli("run").exit_code == 0
-    model(UPDATE)
+    model(IN_A_LOOP)
     for command in (("trace", "report.id", "--where", "id = 1"), ("record", "people.csv:2")):
         found = json.loads(cli(*command, "--format", "json").stdout)
         assert not found["exact"]

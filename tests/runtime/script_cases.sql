@@ -105,6 +105,22 @@ BEGIN
     END LOOP;
 END $$;
 
+-- # names with schemas, a procedure in SQL, and a transaction
+CREATE SCHEMA other;
+CREATE TABLE other.t (id int PRIMARY KEY, k int, day date, "Note" text);
+CREATE PROCEDURE other.fill(k int) LANGUAGE sql AS $$
+    WITH own AS (SELECT DISTINCT id, k FROM raw)
+    INSERT INTO other.t SELECT id, k, '2020-01-31' FROM own
+    ON CONFLICT (id) DO UPDATE SET k = other.t.k + excluded.k + fill.k;
+$$;
+BEGIN;
+CALL other.fill(1);
+CALL other.fill(k => 10);
+COMMIT;
+SET search_path TO other, public;
+UPDATE t SET day = day + interval '1 month', "Note" = x FROM raw WHERE raw.id = other.t.id AND x < 7;
+UPDATE other.t SET day = '2021-02-03' WHERE other.t.k IS NULL;
+
 -- # an UPDATE with two matches names them
 CREATE TABLE t AS SELECT 1 AS k, 0.0 AS x;
 UPDATE t SET x = raw.x FROM raw WHERE raw.k = t.k; -- stops: matched by raw.csv:2 and raw.csv:3

@@ -107,7 +107,8 @@ def test_a_row_that_postgresql_refuses_stops_the_run(house, new_postgres, script
         ),
         ("DO $$ BEGIN IF NOT EXISTS (SELECT FROM pg_roles) THEN CREATE ROLE r; END IF; END $$", []),
         (P + "DO $$ BEGIN ALTER TABLE p ADD CHECK (a > 0); END $$", [()]),
-        (P + "DO $$ BEGIN ALTER TABLE p RENAME a TO owner; END $$", [("p",)]),
+        (P + "DO $$ BEGIN ALTER TABLE p RENAME a TO owner; END $$", []),
+        (P + "DO $$ BEGIN IF random() > 0 THEN ALTER TABLE p DROP a; END IF; END $$", [("p",)]),
     ],
 )  # fmt: skip
 def test_what_the_gaps_write(tmp_path, script, written):

@@ -171,3 +171,17 @@ def test_duckdb_scripts(tmp_path):
     lineage.run(written(given, tmp_path, "duckdb"), ours)
     ask(theirs, f"{given.schema} COPY raw FROM '{tmp_path}/data/raw.csv'; {given.statements}")
     assert users_tables(ours) == users_tables(theirs)
+
+
+def test_tables_that_share_random_keys_are_built_together(house):
+    house.script("""
+        CREATE TABLE more (n int);
+        CREATE TABLE people (id uuid DEFAULT gen_random_uuid(), name text);
+        CREATE TABLE visits (id uuid, n int);
+        WITH new AS (INSERT INTO people (name) VALUES ('Ann') RETURNING id)
+        INSERT INTO visits SELECT id, n FROM new, more;""")
+    for number in (1, 2):
+        house.file(f"more/{number}.csv", f"n\n{number}\n")
+        house.run()
+        assert len(house.ask("SELECT 1 FROM people JOIN visits USING (id)")) == number
+    assert "up to date" in house.run()

@@ -145,8 +145,7 @@ class Versions:
                 if early := next_insert(write, table):
                     reason = (
                         f"{self._names.name(table)} reads {self._names.name(early[0])} before the "
-                        f"INSERT at line {early[1].location.line} adds to it, and a run keeps no "
-                        "earlier states"
+                        f"INSERT at line {early[1].location.line} adds to it"
                     )
                     fix = "move this statement after that INSERT, or insert into a second table"
                     self._refuse(table, [write], reason, fix)

@@ -251,6 +251,8 @@ def _read_upsert(
         for node in (n for part in own.iter_expressions() for n in trees.own_nodes(part)):
             if isinstance(node, exp.Column) and not node.table and has(target, node.name, script):
                 node.set("table", trees.identifier(target.alias))
+        for node in (node for node in own.find_all(exp.Column) if node.table == target.alias):
+            node.args |= {"db": None, "catalog": None}
         values = new_values(assignments, own, [target], script)[0]
         query.set("expressions", list(values.values()))
         query.set("where", own.args.get("where"))

@@ -1,6 +1,8 @@
-"""Which tables a gap names. A case's result is `writes < reads` of all that stops a run."""
+"""Which tables a gap names. A case's result is `writes < reads` of all that no query holds."""
 
 # ruff: noqa: E501 (a case is easier to read on one line)
+
+from dataclasses import replace
 
 import pytest
 
@@ -174,13 +176,18 @@ def summary(gaps):
     return " ".join([*writes, "<", *reads]) if writes else ""
 
 
+def unlowered(project):
+    """As a tool has it that builds each table from one query."""
+    return replace(project, lowering=None).as_run
+
+
 @pytest.mark.parametrize(
     ("dialect", "sql", "expected"),
     [(d, *case) for d, cases in STATEMENTS.items() for case in cases],
 )
 def test_statement(dialect, sql, expected):
     project = load_project({"m.sql": TABLES + sql}, dialect)
-    gaps = build_graph(project.as_run).project.gaps
+    gaps = build_graph(unlowered(project)).project.gaps
     assert summary([gap for gap in gaps if gap.changes_rows]) == expected
     assert {gap.reason for gap in project.gaps} <= {found.message for found in project.warnings}
 
@@ -193,7 +200,7 @@ def test_a_gap_finds_tables_of_other_files_and_languages():
             "y.yaml": "d: {schema: d, tables: {y: {columns: [k]}}}",
         }
     )
-    assert summary(project.as_run.gaps) == "d.y < d.y later"
+    assert summary(unlowered(project).gaps) == "d.y < d.y later"
 
 
 def test_a_checksum_follows_the_code_that_runs_and_no_value_is_shown():

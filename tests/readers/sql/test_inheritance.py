@@ -163,8 +163,9 @@ PARTED = (
         (PARTED + "CREATE VIEW x AS TABLE t; INSERT INTO t VALUES (2)", None),
     ],
 )
-def test_a_change_of_rows_that_one_query_cannot_hold_is_a_gap_to_a_run(script, written):
-    gaps = load_project({"m.sql": script}).as_run.gaps
+def test_a_change_of_rows_that_one_query_cannot_hold_is_noted(script, written):
+    project = load_project({"m.sql": script})
+    gaps = (*project.gaps, *project.not_run)
     assert [written in gap.writes for gap in gaps] == [True] * bool(written)
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lineage import LineageError, load_project, run
+from lineage import LineageError, compile_project, load_project, run
 from lineage.graph import build_graph
 from lineage.graph.column_graph import Node, downstream
 from tests.sql.resolve.notation import TABLES, cases, lineage_of
@@ -430,20 +430,18 @@ def test_a_gap_at_a_step_touches_the_permanent_tables_around_it():
         "@X MERGE INTO x USING u ON p = a WHEN MATCHED THEN DELETE",
         "@X TRUNCATE x; INSERT INTO x TABLE u",
         "@X CREATE TABLE y AS TABLE x; INSERT INTO x TABLE y",
-        "@X INSERT INTO x TABLE u ON CONFLICT (p) DO UPDATE SET q = 1",
-        "CREATE TABLE x (p int); COPY x FROM 'x.csv'",
+        "@X ALTER TABLE x ADD UNIQUE (p); INSERT INTO x TABLE u ON CONFLICT (p) DO UPDATE SET q = 1",
         "CREATE TABLE y AS TABLE u; CREATE TABLE x AS TABLE y; INSERT INTO y TABLE u",
         "CREATE TABLE y AS TABLE u; CREATE TABLE x AS TABLE y; ALTER TABLE y DROP d",
         "CREATE TABLE x (a int); WITH s AS (DELETE FROM u RETURNING a) INSERT INTO x TABLE s",
     ],
 )
-def test_a_run_refuses_what_only_the_graph_follows(script, tmp_path):
+def test_a_run_builds_what_dbt_cannot(script, tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data" / "t.csv").write_text("a,b,c\n1,2,3\n")
     (tmp_path / "m.sql").write_text(TABLES + script.replace("@X", X))
     project, db = load_project(tmp_path / "m.sql"), tmp_path / "w.duckdb"
     assert project.gaps == ()
     with pytest.raises(LineageError, match="x could get the wrong rows"):
-        run(project, db=db, tables=["x"])
-    assert not db.exists()
-    run(project, db=db, tables=["t"])
+        compile_project(project, "dbt")
+    assert "x" in run(project, db=db).accounts

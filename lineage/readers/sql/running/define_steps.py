@@ -359,8 +359,7 @@ class TableSteps:
             )
             return table, _step_of(self.table, write)
 
-        numbering = self.steps.numbering.before
-        counts = [step for (one, _), step in numbering.items() if one is write and step]
+        counts = self.steps.numbering.before.get(write, {}).values()
         needs = [n for n in self.steps.needs(self.builder, [write]) if n != name]
         self._add(name, write.location, [*needs, *counts], lower)
 

@@ -56,9 +56,14 @@ def _on_stored_tables(project: Project, is_strict: bool) -> tuple[tuple[Gap, ...
         own = steps.keys() & reached if gap.changes_rows else set()
         is_unchecked = is_strict and any(steps[name].is_check for name in own)
         writes = tuple(ours if is_unchecked else filter(is_stored, reached))
-        gaps += [replace(gap, writes=writes)] if writes or not gap.writes else []
+        reads = tuple(filter(is_stored, reachable(gap.reads, lambda name: _behind(name, project))))
+        gaps += [replace(gap, reads=reads, writes=writes)] if writes or not gap.writes else []
         spoilt |= own
     return tuple(gaps), spoilt
+
+
+def _behind(name: str, project: Project) -> tuple[str, ...]:
+    return project.tables[name].inputs if name in project.script_steps else ()
 
 
 def _in_order(

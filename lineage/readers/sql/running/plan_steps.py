@@ -46,7 +46,7 @@ class _Planner:
         self.steps = Steps(follower.script, follower.counters)
         self.is_in_order = self.script.purpose is Purpose.RUN_IN_ORDER
         new_rows = {write.new_rows for _, write in self.script.written}
-        self.own = [t for t in builders if not (t.broken or t.is_file or t.is_external)]
+        self.own = [t for t in builders if not (t.broken or t.is_file or _is_unknown(t))]
         self.own = [table for table in self.own if not (table.changed_by or table in new_rows)]
         self.timelines = {t: Timeline(t, _effective_writes(t)) for t in self.own if _stores(t)}
         self.versioned: dict[ScriptTable, TableSteps] = {}
@@ -85,8 +85,7 @@ class _Planner:
 
     def _refuse_what_is_not_ours(self) -> None:
         for table, builder in self.builders.items():
-            is_changed = not (table.declared or table.is_file) and _effective_changes(table)
-            if is_changed and not table.label:
+            if _is_unknown(table):
                 reason = f"statements change {builder.name}, whose columns no SQL file declares"
                 self.steps.refuse(builder.name, table.location, reason, "add its CREATE statement")
             elif table.place.guard and not table.is_step:
@@ -277,7 +276,7 @@ class _Planner:
                         before = ""
                         if not (is_to_start and (is_named or is_owned)):
                             write.refusal = f"a statement that sets the sequence {counter.name}"
-                numbering.before[write, counter] = before
+                numbering.before.setdefault(write, {})[counter] = before
                 last[counter] = write.place.number, own.count_numbers(write, counter)
 
     # Which versions
@@ -372,6 +371,10 @@ class _Planner:
 
 def _stores(table: ScriptTable) -> bool:
     return table.kind is not TableKind.VIEW and not table.partition
+
+
+def _is_unknown(table: ScriptTable) -> bool:
+    return not (table.declared or table.label) and bool(_effective_changes(table))
 
 
 def _is_own_session(table: ScriptTable, write: Write) -> bool:

@@ -43,7 +43,7 @@ class Numbering:
     """The sequences, and how far each has got."""
 
     named: Mapping[str, Counter | None]
-    before: dict[tuple[Write, Counter], str] = field(default_factory=dict)
+    before: dict[Write, dict[Counter, str]] = field(default_factory=dict)
     """The step that says how many numbers were taken before this write. Empty for none."""
     taken: dict[tuple[Write, Counter], exp.Expr] = field(default_factory=dict)
 
@@ -153,7 +153,7 @@ class StepQueries:
 
         def next_value(call: exp.Expr, position: exp.Expr | None) -> exp.Expr:
             counter = self._numbering.counter_of(call)
-            if not counter or (write, counter) not in self._numbering.before:
+            if not counter or counter not in self._numbering.before.get(write, ()):
                 raise refusal(f"{call.sql()}, whose next number is not known", write)
             if position and counter in calls:
                 raise refusal(f"several numbers of {counter.name} for each row", write)
@@ -176,7 +176,7 @@ class StepQueries:
         return self.guarded(complete, write)
 
     def taken_before(self, write: Write, counter: Counter) -> exp.Expr:
-        step = self._numbering.before[write, counter]
+        step = self._numbering.before[write][counter]
         return value_of_step(step, self._tables) if step else trees.literal(0)
 
     def _keeps_first(self, write: Write) -> bool:

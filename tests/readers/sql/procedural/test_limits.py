@@ -1,5 +1,7 @@
 """What is a gap in procedural code, what a run makes of the rest, and the list of routines."""
 
+from dataclasses import replace
+
 import pytest
 
 from lineage import build_graph, load_project
@@ -154,8 +156,8 @@ def test_a_procedure_that_nothing_calls_changes_nothing_in_a_run():
         BLOCK("DROP TABLE x;") + "; CREATE TABLE x AS TABLE u; " + BLOCK("DELETE FROM x;"),
     ],
 )
-def test_a_run_refuses_what_procedural_code_writes(sql):
-    project = load(sql)
+def test_no_query_of_a_table_holds_what_procedural_code_writes(sql):
+    project = replace(load(sql), lowering=None)
     with pytest.raises(LineageError, match="x could get the wrong rows"):
         require_followed(project)
     require_followed(project, ["u"])
