@@ -19,6 +19,8 @@ With "first" it hides a column of that name. Otherwise only a column that is kno
 """
 FIRST_ROW = "first_row"
 """In the `meta` of a query that stands for SELECT INTO, and of the keys that break its ties."""
+APART = "apart"
+"""In the `meta` of a subquery whose formulas must not be copied into the query around it."""
 GUARD = "guard"
 """In the `meta` of a CASE that only keeps a value from the rows in which the code is not there."""
 RAISE = "lineage_raise"

@@ -287,6 +287,8 @@ def _project(search: BackwardSearch, question: Question, rows: op.Projection) ->
     where = tuple(substituted(condition, rows.values) for condition in question.where)
     if found := search.runner.inputs_of(rows, question.where):
         where = (member(found),)
+    elif rows.is_apart and where:
+        where = (member(search.keep(question, rows, sorted(variables(where)), question.where)),)
     return _values(search, question, rows, where)
 
 

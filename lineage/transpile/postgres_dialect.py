@@ -8,7 +8,7 @@ from sqlglot import TokenType, exp
 
 from lineage.model import DataType, Function, Parameter, Project
 from lineage.model.quality import WELL_SPELT
-from lineage.sql.annotations import RAISE, set_type, type_of
+from lineage.sql.annotations import APART, RAISE, set_type, type_of
 from lineage.sql.names import call_name
 from lineage.sql.parse.parser import sql, tokenize
 from lineage.sql.types.coercion import CATEGORIES
@@ -86,6 +86,8 @@ class Postgres(Dialect):
                 self._cast(node)
             elif isinstance(node, exp.Struct):
                 node.replace(_row_of(node))
+            elif node.meta_get(APART):
+                node.set("offset", exp.Offset(expression=exp.Literal.number(0)))
 
     def _call(self, node: exp.Anonymous) -> None:
         name = call_name(node) or ""

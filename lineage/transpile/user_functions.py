@@ -184,6 +184,7 @@ def _at_most_one(limit: exp.Expr | None) -> exp.Expr:
 def rename_aliases(body: exp.Query, function: Function) -> None:
     """An argument ends up inside the body, where an alias could capture its column."""
     prefix = re.sub(r"\W", "", split_name(function.name)[1])
+    prefix += str(function.location.line) if function.lowering else ""  # it may call an overload
     aliases = [a for a in body.find_all(exp.TableAlias) if not isinstance(a.parent, exp.CTE)]
     names = [alias.this for alias in aliases] + [
         c.args.get("table") for c in body.find_all(exp.Column)

@@ -73,7 +73,8 @@ def test_the_trace_report_names_the_gap(cli, tmp_path):
     model.write_text("CREATE TABLE raw (id int); CREATE TABLE pub AS SELECT id FROM raw;")
     arguments = ("-m", model, "--db", tmp_path / "w.duckdb")
     cli("run", *arguments)
-    model.write_text(model.read_text() + "\nUPDATE pub SET id = 2;")
+    unread = "DO $$ plpy.execute('UPDATE pub SET id = 2') $$ LANGUAGE plpython3u;"
+    model.write_text(f"{model.read_text()}\n{unread}")
     report = cli("trace", "pub.id", "--where", "id = 1", *arguments, "--format", "html").stdout
     assert ("may be incomplete" in report, "m.sql:2" in report) == (True, True)
     assert "This is a superset" not in report

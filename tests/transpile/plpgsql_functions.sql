@@ -72,6 +72,8 @@ BEGIN
     RETURN letter;
 END $$;
 
+CREATE FUNCTION same(a int, b numeric, s text) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN a; END';
+
 CREATE FUNCTION prefers_variables(k int, b numeric, s text) RETURNS numeric LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 BEGIN RETURN sum(n) FROM rates WHERE rates.k = k; END $$;

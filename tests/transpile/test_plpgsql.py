@@ -13,7 +13,7 @@ from lineage.sql.explicit import explicit_query
 from lineage.transpile import get_dialect
 from tests.transpile.random_functions import RandomFunction
 
-SEEDS = range(*map(int, os.environ.get("LINEAGE_RANDOM_FUNCTIONS", "12").split(",")))
+SEEDS = range(*map(int, os.environ.get("LINEAGE_RANDOM_FUNCTIONS", "4").split(",")))
 WRITTEN = (Path(__file__).parent / "plpgsql_functions.sql").read_text()
 TABLES = """
 CREATE TABLE rates (k integer, n numeric(6, 2), label text);

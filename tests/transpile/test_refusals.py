@@ -5,7 +5,8 @@ from lineage.readers import load_project
 from lineage.sql.explicit import explicit_query
 from lineage.transpile import get_dialect
 
-LOOP = "CREATE FUNCTION f(n int) RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN n + 1; END $$"
+LOOP = """CREATE FUNCTION f(n int) RETURNS int LANGUAGE plpgsql
+    AS $$ BEGIN LOOP RETURN n + 1; END LOOP; END $$"""
 RECURSIVE = """CREATE FUNCTION g(n int) RETURNS int LANGUAGE sql
     AS $$ SELECT CASE WHEN n > 0 THEN g(n - 1) + 2 ELSE 0 END $$"""
 LOOKUP = "CREATE FUNCTION f(n int) RETURNS int LANGUAGE sql AS 'SELECT i1 FROM t WHERE id = n'"
@@ -54,7 +55,7 @@ REFUSED = [
     ("(SELECT i1 FROM t ORDER BY i1 FETCH FIRST 1 ROW WITH TIES)", "", "WITH TIES"),
     ("(SELECT count(*) FROM t TABLESAMPLE SYSTEM (10))", "", "TABLESAMPLE"),
     ("x1::size > 'small'", "CREATE TYPE size AS ENUM ('small', 'large')", "order of the enum size"),
-    ("f(i1)", LOOP, "not one SQL query"),
+    ("f(i1)", LOOP, "a function with a loop"),
     ("g(i1)", RECURSIVE, "recursive function g"),
     ("f(count(*)::int)", LOOKUP, "count(*)"),
 ]

@@ -6,7 +6,7 @@ from operator import ne
 
 from sqlglot import exp
 
-from lineage.model import DataType, Function, LineageError, Parameter, Project, TableKind
+from lineage.model import Column, DataType, Function, LineageError, Parameter, Project, TableKind
 from lineage.readers.sql.create_type import record_of
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
@@ -47,7 +47,7 @@ def create_function(
     keys = set()
     has_several = script.traits.overloads_in_one_statement and not _has_bare_query(cursor)
     for overload in cursor.items() if has_several else [cursor]:
-        function = _read_signature(overload, blank)
+        function = _read_signature(overload, blank, script)
         function = _read_clauses(overload, function, script)
         _register(function, cursor, script)
         keys.add(_key(function))
@@ -70,7 +70,7 @@ def alter_function(cursor: Cursor, script: Script) -> None:
     cursor.take("IF EXISTS")
     written = Name.of(cursor.parts())._replace(database="")
     has_types = cursor.peek() == "("
-    types = _key(_read_signature(cursor, Function("", cursor.start)))[1:]
+    types = _key(_read_signature(cursor, Function("", cursor.start), script))[1:]
     namesakes = script.routines.get(written.relation.lower(), {}).values()
     found = (
         (place, function)
@@ -127,11 +127,20 @@ def _note_earlier_calls(old: Function, statement: Cursor, script: Script) -> Non
             note(gap, Code(Mentions(defines=[table.name]), (), old.name), script)
 
 
-def _read_signature(cursor: Cursor, function: Function) -> Function:
+def _read_type(kind: Cursor, script: Script) -> DataType | None:
+    if not (script.traits.native and "%" in kind.words()):
+        return kind.datatype()
+    *names, name = kind.parts()
+    table = script.refer(Name.of(names), kind.start).table if names else None
+    columns = (one for one in table.columns if isinstance(one, Column)) if table else ()
+    return next((one.declared_type for one in columns if one.name == name), None)
+
+
+def _read_signature(cursor: Cursor, function: Function, script: Script) -> Function:
     inputs: list[Parameter] = []
     outputs: list[tuple[str, DataType | None]] = []
     for name, mode, kind, default in read_parameters(cursor):
-        datatype = None if kind.take("ANY TYPE") else kind.datatype()
+        datatype = None if kind.take("ANY TYPE") else _read_type(kind, script)
         parameter = Parameter(
             name, datatype, default.expression() if default else None, mode == "VARIADIC"
         )
@@ -153,7 +162,7 @@ def _read_clauses(cursor: Cursor, function: Function, script: Script) -> Functio
         elif cursor.take("CALLED ON NULL INPUT"):
             function = replace(function, strict=False)
         elif cursor.take("RETURNS", *["RETURN"] * language.bare_calls):
-            function = _read_returns(cursor, function)
+            function = _read_returns(cursor, function, script)
         elif cursor.take("LANGUAGE"):
             function = replace(function, language=cursor.identifier().lower())
         elif volatility := cursor.take("IMMUTABLE", "STABLE", "VOLATILE"):
@@ -200,7 +209,7 @@ def _lower(function: Function, project: Project) -> exp.Query:
     return function_query(function, project)
 
 
-def _read_returns(cursor: Cursor, function: Function) -> Function:
+def _read_returns(cursor: Cursor, function: Function, script: Script) -> Function:
     cursor.at += cursor.peek().startswith("@")
     if cursor.peek() == "TABLE" and cursor.peek(1) == "<":
         first = cursor.at + 2
@@ -211,7 +220,7 @@ def _read_returns(cursor: Cursor, function: Function) -> Function:
         returns = record_of(cursor.group()) if cursor.peek() == "(" else None
         return replace(function, returns=returns, returns_set=True)
     returns_set = bool(cursor.take("SETOF"))
-    declared = cursor.until(AFTER_RETURNS | {"IS", "PIPELINED"}, True).datatype()
+    declared = _read_type(cursor.until(AFTER_RETURNS | {"IS", "PIPELINED"}, True), script)
     # With one OUT parameter, SETOF int is TABLE (name int).
     is_row = declared is None or declared.name == "record" or returns_set
     returns = function.returns if is_row and function.returns else declared

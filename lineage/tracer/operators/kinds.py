@@ -11,6 +11,7 @@ from sqlglot import exp
 from lineage.compiler import key_queries
 from lineage.compiler.incoming_rows import Incoming
 from lineage.sql import trees
+from lineage.sql.annotations import APART
 from lineage.tracer.operators.rows_and_columns import (
     ANY_ROW,
     Definition,
@@ -169,6 +170,8 @@ class Projection(_OneInput):
     """Adds columns to each row."""
 
     values: Mapping[Variable, exp.Expr]
+    is_apart: bool = False
+    """Of a function's assignments, which would double if each were written into the next."""
 
     @property
     def computed(self) -> Mapping[Variable, exp.Expr]:
@@ -180,7 +183,9 @@ class Projection(_OneInput):
         return is_plain and length(self.values.values()) > _LONG
 
     def sql(self) -> exp.Select:
-        return _with_values(self.input.select(self.input.columns), self.values)
+        select = _with_values(self.input.select(self.input.columns), self.values)
+        select.meta[APART] = self.is_apart
+        return select
 
 
 class Expand(Projection):

@@ -7,7 +7,7 @@ from sqlglot import exp
 from lineage.model import DataType
 from lineage.model.datatype import BIGINT, BOOLEAN, INTEGER
 from lineage.model.table import NULL_KEY_FILTER
-from lineage.sql.annotations import FIRST_ROW, function_of, set_type, type_of
+from lineage.sql.annotations import APART, FIRST_ROW, function_of, set_type, type_of
 from lineage.sql.calls import returns_rows
 from lineage.sql.resolve.from_clause import is_parenthesized_item
 from lineage.sql.resolve.operand_roles import is_aggregate
@@ -64,7 +64,7 @@ def split_select(select: exp.Select, scope: Scope) -> SplitQuery:
         rows = Expand(rows, calls)
     values = [scope.prepare(output.unalias()) for output in select.expressions]
     outputs = tuple(map(variable_for, values))
-    rows = Projection(rows, dict(zip(outputs, values, strict=True)))
+    rows = Projection(rows, dict(zip(outputs, values, strict=True)), bool(select.meta_get(APART)))
     unique = select.args.get("distinct")
     if unique and not unique.args.get("on"):
         rows = Group(rows, outputs)

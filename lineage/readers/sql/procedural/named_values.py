@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from lineage.sql import trees
-from lineage.sql.annotations import GUARD, function_of
+from lineage.sql.annotations import APART, GUARD, function_of
 from lineage.sql.calls import Volatility, volatility
 from lineage.sql.resolve.relation import unused_name
 
@@ -61,22 +61,22 @@ class NamedValues:
         is_plain = not rows and self._is_short(last.value)
         kept = self._kept(last, is_plain)
         outputs = {name: self._written(value, kept) for name, value in results.items()}
+        query = select = trees.select(outputs)
         if is_plain:
-            for node in _references(*outputs.values()):
+            for node in _references(query):
                 node.replace(self._given[node.name].copy())
-            return trees.select(outputs)
+            return query
         levels = dict.fromkeys(self._given, 0)
         by_level: dict[int, dict[str, exp.Expr]] = {}
         for name in (name for name in self._named if name in kept):
             value = self._written(self._guarded(self._named[name]), kept)
             levels[name] = 1 + max((levels[node.name] for node in _references(value)), default=0)
             by_level.setdefault(levels[name], {})[name] = value
-        query = select = trees.select(outputs)
         for level in sorted(by_level, reverse=True):
             read = dict.fromkeys(node.name for node in _references(*select.expressions))
             inner = trees.select(trees.columns(read, _ALIAS) | by_level[level])
             select.set("from_", exp.From(this=trees.aliased(inner, _ALIAS)))
-            select = inner
+            select, inner.meta[APART] = inner, True
         first = rows or exp.Select()
         first.set("expressions", trees.select(self._given or {"one": exp.true()}).expressions)
         select.set("from_", exp.From(this=trees.aliased(first, _ALIAS)))
