@@ -13,7 +13,7 @@ from lineage.model import Gap, Location, Project, Table, TableKind, did_you_mean
 from lineage.process_settings import our_settings
 from lineage.readers.database import locate, with_external_columns
 from lineage.runtime.bookkeeping.accounts import dropped_by_checks
-from lineage.runtime.bookkeeping.format_1 import as_filled
+from lineage.runtime.bookkeeping.format_1 import as_filled, to_fill_again
 from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions, require_unchanged
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.sql import trees
@@ -81,6 +81,9 @@ class Tracer:
 
     def __init__(self, engine: Engine, project: Project) -> None:
         self.engine, self.ledger = engine, Ledger(engine)
+        refused = {name for gap in project.as_run.gaps if gap.is_error for name in gap.writes}
+        if refused and not project.errors and engine.relation_names() & {*map(engine.key, refused)}:
+            project = replace(project, lowering=None)  # no run of these scripts built it
         project = project.as_run
         tables, ours = project.tables, self.ledger.tables
         external = {name for name, table in tables.items() if table.kind is TableKind.EXTERNAL}
@@ -162,6 +165,7 @@ class Tracer:
         states, theirs = InputStates(project, self.ledger), {*needed} - ours
         edited = states.edited(ours)
         unverified = theirs.union(edited) - project.script_steps.keys()
+        unverified |= ours & to_fill_again(project, self.ledger)  # their look-ups were not watched
         for name, table in project.tables.items():
             is_made = name in ours and table.query and not table.journal_of
             if (

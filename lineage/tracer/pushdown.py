@@ -131,6 +131,7 @@ class Pushdown:
             return None
         is_safe = safe_on(rows.columns)
         keys = {value: some for value, some in listed(where).items() if is_safe(value)}
+        keys = {k: keys[k] for k in keys if not any(v.is_looked_up for v in variables([k]))}
         if not keys or any(one.stability is Stability.VOLATILE for one in wanted):
             return None
         is_new, slices = rows not in self._slices, self._slices.setdefault(rows, [])

@@ -130,7 +130,7 @@ def changes_behind(
     asked: Iterable[tuple[str, str, Selection]],
 ) -> list[tuple[int, Change]]:
     """The statements that set these columns of these rows of versions, each with its number."""
-    steps, found = runner.warehouse.project.script_steps, []
+    steps, found = runner.warehouse.project.script_steps, list[tuple[int, Change]]()
     waiting: dict[str, dict[str, list[Selection]]] = defaultdict(lambda: defaultdict(list))
     for name, column, selection in asked:
         waiting[name][column].append(selection)

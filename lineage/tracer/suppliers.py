@@ -110,7 +110,7 @@ def _edited(search: BackwardSearch, question: Question, value: exp.Expr) -> Ques
         if not search.runner.count(rows, where, question.context):
             continue
         found = nested_at(taken) if isinstance(taken, exp.Subquery) else None
-        if way.hit and is_constant(taken.unnest().selects[0] if found else taken):
+        if way.hit and is_constant(taken.unnest().expressions[0] if found else taken):
             yield from suppliers(search, question, rows, where, way.hit, is_shown=False)
         elif found:
             name = search.worked.columns.get(target, "")

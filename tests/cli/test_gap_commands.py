@@ -91,10 +91,11 @@ def test_a_function_gets_its_lookup_first_and_follows_it(cli, model, postgres):
     assert counties(LOOKUP.replace("upper", "initcap")) == ["Kent", "Essex"]
     project = lineage.load_project("models")
     found = lineage.trace(project, "located.county", "id = 1", postgres)
-    assert not found.exact
-    assert "m.sql:3: the body of the function county_of" in found.doubts[0]
+    assert (found.exact, [record.file for record in found.suppliers]) == (True, ["zips.csv"])
     assert lineage.trace(project, "located.id", "id = 1", postgres).exact
-    assert not lineage.follow_record(project, "zips.csv", 2, postgres).exact
+    assert lineage.follow_record(project, "zips.csv", 2, postgres).reached[-1].columns == (
+        "county",
+    )
 
 
 def test_a_function_follows_a_lookup_that_only_the_database_has(cli, model, postgres):

@@ -160,7 +160,7 @@ def test_a_lookup_that_release_0_1_0_did_not_see_is_traced_at_once(on_postgres):
         words = "trace", cell, "--where", "k = 7", "--format", "json"
         done = house.cli(*words, "-m", house.folder, "--db", house.db)
         assert done.exit_code == 0, done.stderr
-        assert not json.loads(done.stdout)["exact"]
+        assert "l/1.csv" in [record["file"] for record in json.loads(done.stdout)["records"]]
     house.file("l/2.csv", "a\n2\n")
     house.run()
     assert house.rows("o") == [(7, 2, 2)]

@@ -236,8 +236,9 @@ def for_each_row(query: exp.Expr, columns: Sequence[exp.Column], values: exp.Sel
     select = query if isinstance(query, exp.Select) else enclose(query)
     if inner := _only_reader(select):
         for_each_row(inner, columns, values)
-        name, own = select.args["from_"].this.alias, inner.selects[-len(columns) :]
-        by_keys(select, [native(exp.column(key.alias, name)) for key in own])
+        rows = select.args["from_"].this  # a LIMIT puts another query in the place of `inner`
+        own = rows.selects[-len(columns) :]
+        by_keys(select, [native(exp.column(key.alias, rows.alias)) for key in own])
         return
     alias, keys = listed(fresh_name("keys", select), map(type_of, columns))
     readers = [source for source in parts(select, *SOURCES) if outer_columns(source, select)]

@@ -255,9 +255,8 @@ class _Lowering(FunctionScope):
         return reduce(lambda left, right: exp.DPipe(this=left, expression=right), parts)
 
     def _branches(self, block: blocks.Branches) -> None:
-        subject = block.subject and self.named.add(
-            "subject", self._value(block.subject), self.reached
-        )
+        compared = self._value(block.subject) if block.subject else None
+        subject = compared and self.named.add("subject", compared, self.reached)
         start, outside, entered, exits = self.values, self.tests, self.reached, len(self.exits)
         passed: list[exp.Expr] = []
         ends: list[tuple[exp.Expr | None, LocalValues, exp.Expr | None]] = []

@@ -55,7 +55,8 @@ class FunctionScope:
         return self._columns(table).get(name)
 
     def _columns(self, parts: list[str]) -> dict[str, DataType | None]:
-        table = self.project.tables.get(self._table_name(trees.table_node(*[None, *parts][-2:])))
+        node = trees.table_node(parts[-2] if parts[1:] else None, parts[-1] if parts else "")
+        table = self.project.tables.get(self._table_name(node))
         return {c.name: c.stored_type for c in table.columns if not c.hidden} if table else {}
 
     def _table_name(self, node: exp.Table) -> str:
