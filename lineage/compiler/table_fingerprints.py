@@ -6,6 +6,7 @@ VERSION, and add a migration, with any change to what a loaded table's fingerpri
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import Dialect, TokenType, exp
@@ -65,6 +66,24 @@ class Stored(NamedTuple):
 
 
 def stored_fingerprint(table: Table, project: Project) -> Stored:
+    """That of a script's table includes the statements that shape it."""
+    steps, shaping = _of_steps(project) if project.script_steps else ({}, {})
+    return steps.get(table) or _stored(table, project, shaping)
+
+
+@lru_cache(maxsize=2)
+def _of_steps(project: Project) -> tuple[dict[Table, Stored], dict[str, str]]:
+    """Those of all steps; and by name, of those that are more than a temporary table's query."""
+    steps, shaping = dict[Table, Stored](), dict[str, str]()
+    for name, step in project.script_steps.items():
+        table = project.tables[name]
+        steps[table] = _stored(table, project, shaping)
+        if step.of != name or not shaping.keys().isdisjoint(table.inputs):
+            shaping[name] = str(steps[table])
+    return steps, shaping
+
+
+def _stored(table: Table, project: Project, shaping: Mapping[str, str]) -> Stored:
     parts = table_parts(_own_formulas(table), project)
     called = sorted(functions_called(table, project), key=signature)
     computed = combine(
@@ -73,6 +92,7 @@ def stored_fingerprint(table: Table, project: Project) -> Stored:
         *(combine(signature(f), str(_type(f.returns)), f.returns_set) for f in called),
         *(function_fingerprint(function, project) for function in called),
         *_rules_and_audits(table, project),
+        *(shaping[name] for name in table.inputs if name in shaping),
     )
     parameters = [[parameter.name for parameter in function.parameters] for function in called]
     layout = checksum(list(table.by_name), parts.row_order.digest, parameters)

@@ -240,7 +240,7 @@ def _repeated(rows: exp.Query) -> exp.Select:
 
 def last_uses(project: Project) -> dict[str, str]:
     """For each working table, the last table or step that needs it."""
-    last, steps = {}, project.script_steps
+    last, steps = dict[str, str](), project.script_steps
     for name, table in project.tables.items() if steps else ():
         own = (steps[one] for one in (name, *table.inputs) if one in steps)
         last |= {step.working: name for step in own if not step.is_check}

@@ -49,7 +49,7 @@ class Drift:
         self._ledger = self._built = None
         with suppress(LineageError):  # this role may have no right to it
             self._ledger = None if model.databases else Ledger(engine)
-            self._built = self._ledger and StoredDefinitions(model, self._ledger)
+            self._built = self._ledger and StoredDefinitions(model.as_run, self._ledger)
         self.not_compared: dict[str, str] = {}
 
     def findings(self) -> Iterator[Finding]:
@@ -96,7 +96,8 @@ class Drift:
             return
         entry = self._ledger and self._ledger.tables.get(table.name)
         is_untouched = entry and entry.shape == described_shape(self._engine, relation)
-        is_outdated = entry and self._built and not self._built.is_unchanged(table)
+        as_run = self._model.as_run.tables.get(table.name, table) if entry else table
+        is_outdated = entry and self._built and not self._built.is_unchanged(as_run)
         kind = stored_kind(table)
         if kind is TableKind.MATERIALIZED_VIEW and not self._traits.materialized_views:
             kind = TableKind.TABLE

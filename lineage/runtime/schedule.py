@@ -334,6 +334,9 @@ class _Scheduler:
 
     def _contents(self, table: Table) -> dict[DataFile, Content]:
         files, loaded = self.found.get(table.name, ()), self.ledger.files.get(table.name, {})
+        if files and not needs_files(table, self.project):  # a staging table may load them
+            taken = {f.path for name, own in self.found.items() if name != table.name for f in own}
+            files = [file for file in files if file.path not in taken]
         self._hashes |= contents(self.objects.engine, [f for f in files if f not in self._hashes])
         return under_loaded_names({file: self._hashes[file] for file in files}, loaded)
 

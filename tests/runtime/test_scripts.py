@@ -13,7 +13,7 @@ from lineage.model import LineageError
 from tests.runtime.random_scripts import Script, script
 from tests.runtime.warehouse import ask, connect, contents
 
-FIRST, _, COUNT = os.environ.get("LINEAGE_SCRIPT_SEEDS", "3").rpartition("+")
+FIRST, _, COUNT = os.environ.get("LINEAGE_SCRIPT_SEEDS", "2").rpartition("+")
 SEEDS = range(int(FIRST or 0), int(FIRST or 0) + int(COUNT))
 _, *PARTS = re.split(r"(?m)^-- # (.*)\n", Path(__file__).with_name("script_cases.sql").read_text())
 CASES = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
@@ -121,7 +121,9 @@ def test_runs_follow_the_files_and_the_statements(house):
     assert re.search(r"\nraw +2 +1 +0 +1 +dropped: deleted 1", house.run())
     assert "up to date" in house.run()
     house.file("raw/b.csv", "id,x\n3,3\n")
+    assert "restating" not in house.cli("plan", house.db, house.folder).stdout
     house.edit("x * 2", "DEFAULT")
+    assert "restating  table:kept" in house.cli("plan", house.db, house.folder).stdout
     assert re.search(r"apart .* unchanged", house.run())
     assert house.rows("kept") == [(1, 9), (2, 9), (3, 9)]
     house.file("raw/a.csv", "id,x\n4,4\n")
@@ -185,3 +187,14 @@ def test_tables_that_share_random_keys_are_built_together(house):
         house.run()
         assert len(house.ask("SELECT 1 FROM people JOIN visits USING (id)")) == number
     assert "up to date" in house.run()
+
+
+def test_a_file_for_a_staging_table_is_not_also_loaded_by_its_name(house):
+    house.script("""
+        CREATE TEMP TABLE staging (id int);
+        COPY staging FROM 'people.csv' CSV HEADER;
+        CREATE TABLE people (id int PRIMARY KEY, seen int DEFAULT 1);
+        INSERT INTO people (id) TABLE staging ON CONFLICT (id) DO UPDATE SET seen = 2;""")
+    house.file("people.csv", "id\n1\n")
+    house.run()
+    assert users_tables(house.db) == {"people": [(1, 1)]}

@@ -253,6 +253,7 @@ def _read_upsert(
                 node.set("table", trees.identifier(target.alias))
         for node in (node for node in own.find_all(exp.Column) if node.table == target.alias):
             node.args |= {"db": None, "catalog": None}
+        assert isinstance(own, exp.Select)
         values = new_values(assignments, own, [target], script)[0]
         query.set("expressions", list(values.values()))
         query.set("where", own.args.get("where"))

@@ -430,7 +430,7 @@ def test_a_gap_at_a_step_touches_the_permanent_tables_around_it():
         "@X MERGE INTO x USING u ON p = a WHEN MATCHED THEN DELETE",
         "@X TRUNCATE x; INSERT INTO x TABLE u",
         "@X CREATE TABLE y AS TABLE x; INSERT INTO x TABLE y",
-        "@X ALTER TABLE x ADD UNIQUE (p); INSERT INTO x TABLE u ON CONFLICT (p) DO UPDATE SET q = 1",
+        "@X ALTER TABLE x ADD UNIQUE (p); INSERT INTO x TABLE u ON CONFLICT (p) DO UPDATE SET q=1",
         "CREATE TABLE y AS TABLE u; CREATE TABLE x AS TABLE y; INSERT INTO y TABLE u",
         "CREATE TABLE y AS TABLE u; CREATE TABLE x AS TABLE y; ALTER TABLE y DROP d",
         "CREATE TABLE x (a int); WITH s AS (DELETE FROM u RETURNING a) INSERT INTO x TABLE s",

@@ -93,6 +93,7 @@ class NewRows:
     def _order(self) -> list[exp.Expr]:
         """By ORDER BY, and then by line. Rows that have no order are taken by their values."""
         query = self._query.unnest()
+        assert isinstance(query, exp.Query)
         outputs, keys = query.named_selects, list[exp.Expr]()
 
         def added(value: exp.Expr) -> exp.Expr:

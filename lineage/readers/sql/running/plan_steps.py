@@ -9,16 +9,25 @@ from functools import cache
 from sqlglot import exp
 
 from lineage.graph_search import reachable
-from lineage.model import Column, TableKind
+from lineage.model import TableKind
 from lineage.model.versions import Effect, Purpose
-from lineage.readers.sql.combine_inserts import is_default, values_of
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.finish_tables import TableBuilder
 from lineage.readers.sql.run_order import Place
-from lineage.readers.sql.running.define_steps import Steps, TableSteps, stand_in
+from lineage.readers.sql.running.add_steps import Steps, stand_in
+from lineage.readers.sql.running.define_steps import TableSteps
 from lineage.readers.sql.running.follow_exactly import ExactFollower
 from lineage.readers.sql.running.new_rows import numbered_calls
-from lineage.readers.sql.running.timelines import CONVERTS, Timeline, empties, have_order, only_adds
+from lineage.readers.sql.running.timelines import (
+    Timeline,
+    effective_changes,
+    effective_writes,
+    empties,
+    have_order,
+    only_adds,
+    takes_numbers,
+    trigger_events,
+)
 from lineage.readers.sql.script_table import (
     CopiedColumns,
     Counter,
@@ -48,7 +57,7 @@ class _Planner:
         new_rows = {write.new_rows for _, write in self.script.written}
         self.own = [t for t in builders if not (t.broken or t.is_file or _is_unknown(t))]
         self.own = [table for table in self.own if not (table.changed_by or table in new_rows)]
-        self.timelines = {t: Timeline(t, _effective_writes(t)) for t in self.own if _stores(t)}
+        self.timelines = {t: Timeline(t, effective_writes(t)) for t in self.own if _stores(t)}
         self.versioned: dict[ScriptTable, TableSteps] = {}
         self._read_by_function = cache(self._read_by_function)  # type: ignore[method-assign]
 
@@ -93,10 +102,10 @@ class _Planner:
                 self.steps.refuse(builder.name, table.location, reason, "create it outside the IF")
 
     def _takes_versions(self, table: ScriptTable) -> bool:
-        changes = _effective_changes(table)
+        changes = effective_changes(table)
         is_altered = any(version.alters for version in self.timelines[table].versions)
         is_only_loaded = not (table.writes or table.is_step or is_altered) and all(
-            w.copy and not (w.place.guard or _takes_numbers(w, table)) for w in changes
+            w.copy and not (w.place.guard or takes_numbers(w, table)) for w in changes
         )
         is_staging = self.is_in_order and table.is_step and not table.writes
         return bool(
@@ -107,7 +116,7 @@ class _Planner:
                 write.conflict
                 or write.refusal
                 or not write.place.is_plain
-                or _takes_numbers(write, table)
+                or takes_numbers(write, table)
                 or any(r.table and (r.table.label or r.table.is_file) for r in write.references)
                 for write in table.writes
             )
@@ -245,7 +254,7 @@ class _Planner:
             is_its = script.find(trigger.fired_by, trigger.codes[0].search_path) is table
             for write in line.writes if is_its else ():
                 is_before = write.place.number <= trigger.place.number
-                if trigger.events & _events(write) and not (
+                if trigger.events & trigger_events(write) and not (
                     is_before and have_order(write.place.file, trigger.place.file)
                 ):
                     write.refusal = f"the trigger or rule at {trigger.gap.location}"
@@ -259,7 +268,7 @@ class _Planner:
             for table, own in self.versioned.items()
             for write in own.line.writes
             if only_adds(write) or write.conflict
-            if not table.label and _takes_numbers(write, table)
+            if not table.label and takes_numbers(write, table)
         ]
         for write, own in sorted(inserts, key=lambda pair: pair[0].place.number):
             table = own.line.table
@@ -360,13 +369,13 @@ class _Planner:
                     last.setdefault(ends[bisect_left(ends, write.place.number)], write)
         for end, write in last.items():
             place = write.place._replace(moment=end)
-            names = tuple(
+            ours, theirs = (
                 (own.name_at(place) if (own := self.versioned.get(t)) else "")
                 or self.builders[t].name
                 for t in (child, parent)
             )
             if child in self.versioned or not self._is_early(child, replace(write, place=place)):
-                self.steps.check_references(self.builders[child], key, *names, write)
+                self.steps.check_references(self.builders[child], key, ours, theirs, write)
 
 
 def _stores(table: ScriptTable) -> bool:
@@ -374,50 +383,8 @@ def _stores(table: ScriptTable) -> bool:
 
 
 def _is_unknown(table: ScriptTable) -> bool:
-    return not (table.declared or table.label) and bool(_effective_changes(table))
+    return not (table.declared or table.label) and bool(effective_changes(table))
 
 
 def _is_own_session(table: ScriptTable, write: Write) -> bool:
     return have_order(table.place.file, write.place.file)
-
-
-def _effective_changes(table: ScriptTable) -> list[Write]:
-    """Without those that empty it before it has got its first rows."""
-    writes = sorted((*table.writes, *table.changes), key=lambda write: write.place.number)
-    first = next((w for w in writes if not empties(w)), None)
-    start = first.place.number if first and (only_adds(first) or first.conflict) else 0
-    return [w for w in table.changes if w.place.number >= start or not empties(w)]
-
-
-def _effective_writes(table: ScriptTable) -> list[Write]:
-    return [*table.writes, *_effective_changes(table)]
-
-
-def _takes_numbers(write: Write, table: ScriptTable) -> bool:
-    """Whether a sequence may give values to its rows."""
-    if write is table.definition:
-        return False
-    if not any(call_name(call) == "nextval" for call in table.default_calls()):
-        return bool(numbered_calls(write.query))
-    own = [column for column in table.columns if isinstance(column, Column)]
-    values = values_of(write.query)
-    width = len(values.expressions[0].expressions if values else write.query.selects)
-    is_whole = write.copy or (write.query.is_star and not values and not write.by_name)
-    listed = write.copy.columns if write.copy else write.columns
-    given = listed or [column.name for column in (own if is_whole else own[:width])]
-    numbered = [c.name for c in own if c.default and numbered_calls(c.default)]
-    numbered += (edit.column for edit in table.edits if (edit.changes or {}).get("default"))
-    is_known = len(own) == len(table.columns) and {*numbered} <= {*given}
-    is_asked = numbered_calls(write.query) or any(map(is_default, write.query.find_all(exp.Var)))
-    return write.verb != "LOAD" and bool(is_asked or not is_known)
-
-
-def _events(write: Write) -> set[str]:
-    """Those of triggers."""
-    if write.verb in (CONVERTS, "LOAD") or write.verb.startswith("CREATE"):
-        return set()
-    if write.conflict:
-        return {"INSERT"} if only_adds(write) else {"INSERT", "UPDATE"}
-    return {
-        "INSERT" if only_adds(write) else write.verb if empties(write) else write.effect.upper()
-    }

@@ -327,4 +327,5 @@ class StepQueries:
         if others:
             raise refusal("writes that give their table different aliases", writes[0])
         edits = [edit for _, own, _ in found for edit in own]
-        return earlier and Earlier(earlier, alias), edits, [one for *_, own in found for one in own]
+        before = Earlier(earlier, alias) if earlier else None
+        return before, edits, [one for *_, own in found for one in own]

@@ -7,9 +7,15 @@ from functools import lru_cache
 from itertools import combinations, groupby
 from os.path import commonprefix
 
+from sqlglot import exp
+
+from lineage.model import Column
 from lineage.model.versions import Effect
+from lineage.readers.sql.combine_inserts import is_default, values_of
 from lineage.readers.sql.run_order import Place
+from lineage.readers.sql.running.new_rows import numbered_calls
 from lineage.readers.sql.script_table import ColumnEdit, ScriptTable, Write
+from lineage.sql.names import call_name
 
 CONVERTS = "ALTER TABLE"
 """The verb of the write that ALTER COLUMN ... USING makes."""
@@ -104,3 +110,45 @@ def have_order(one: str, other: str) -> bool:
     first, second = (_NUMBER.match(name, start) for name in (one, other))
     is_numbered = bool(first and second and first[0] != second[0])
     return is_numbered or Place(file=one).session == Place(file=other).session
+
+
+def effective_changes(table: ScriptTable) -> list[Write]:
+    """Without those that empty it before it has got its first rows."""
+    writes = sorted((*table.writes, *table.changes), key=lambda write: write.place.number)
+    first = next((w for w in writes if not empties(w)), None)
+    start = first.place.number if first and (only_adds(first) or first.conflict) else 0
+    return [w for w in table.changes if w.place.number >= start or not empties(w)]
+
+
+def effective_writes(table: ScriptTable) -> list[Write]:
+    return [*table.writes, *effective_changes(table)]
+
+
+def takes_numbers(write: Write, table: ScriptTable) -> bool:
+    """Whether a sequence may give values to its rows."""
+    if write is table.definition:
+        return False
+    if not any(call_name(call) == "nextval" for call in table.default_calls()):
+        return bool(numbered_calls(write.query))
+    own = [column for column in table.columns if isinstance(column, Column)]
+    values = values_of(write.query)
+    width = len(values.expressions[0].expressions if values else write.query.selects)
+    is_whole = write.copy or (write.query.is_star and not values and not write.by_name)
+    listed = write.copy.columns if write.copy else write.columns
+    given = listed or [column.name for column in (own if is_whole else own[:width])]
+    numbered = [c.name for c in own if c.default and numbered_calls(c.default)]
+    numbered += (edit.column for edit in table.edits if (edit.changes or {}).get("default"))
+    is_known = len(own) == len(table.columns) and {*numbered} <= {*given}
+    is_asked = numbered_calls(write.query) or any(map(is_default, write.query.find_all(exp.Var)))
+    return write.verb != "LOAD" and bool(is_asked or not is_known)
+
+
+def trigger_events(write: Write) -> set[str]:
+    """Those of triggers."""
+    if write.verb in (CONVERTS, "LOAD") or write.verb.startswith("CREATE"):
+        return set()
+    if write.conflict:
+        return {"INSERT"} if only_adds(write) else {"INSERT", "UPDATE"}
+    return {
+        "INSERT" if only_adds(write) else write.verb if empties(write) else write.effect.upper()
+    }
