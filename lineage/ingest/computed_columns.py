@@ -39,7 +39,7 @@ class Formula:
             raise self._refusal(f"it is not a Python expression ({error})") from None
 
     def results(self, inputs: Sequence[pa.Array], count: int) -> pa.Array:
-        """As text, to be judged like any other value, or as floats if the column holds those.
+        """As text, to be judged like any other value, or as the column's floats or dates.
 
         Each distinct input is computed once. Raises BadValue on a failure.
         """
@@ -63,8 +63,8 @@ class Formula:
 
     def _array(self, found: list[Any]) -> pa.Array:
         kinds = set(map(type, found)) - {NoneType}
-        if kinds == {float} and self._type.name == "double precision":
-            return pa.array(found, pa.float64())
+        if (kinds, self._type.name) in (({float}, "double precision"), ({date}, "date")):
+            return pa.array(found, parse_values.arrow_type(self._type))
         return pa.array(found if kinds <= {str} else [*map(_written, found)], pa.string())
 
     def _by_column(self, inputs: Sequence[pa.Array]) -> list[Any] | None:

@@ -156,6 +156,7 @@ _CLOCK = re.compile(r"([-+]?)(\d{1,20}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$")
 _FIX = 'write it as "1 year 2 months 3 days 04:05:06" or P1Y2M3DT4H5M6S'
 
 
+@lru_cache(maxsize=1 << 18)
 def to_interval(text: str) -> str:
     """
     >>> to_interval("1 day 00:00:01.5")

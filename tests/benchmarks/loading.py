@@ -221,7 +221,7 @@ def measure(folder, case, size):
         case "incremental":
             return load(folder).cpu, load(folder, "--incremental").cpu
         case "memory":
-            sizes = folder, prepare(folder / "triple", case, 3 * size)
+            sizes = folder, prepare(folder.with_name("triple"), case, 3 * size)
             return [load(each, "--memory-limit", "200MB").megabytes for each in sizes]
         case "introspect":
             ours = cost(LINEAGE, "introspect", folder / "data" / case.file)

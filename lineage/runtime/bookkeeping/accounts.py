@@ -91,14 +91,14 @@ def read_counts(
         if not ledger.exists:
             fix = "build them, as with `lineage run`, or give --db the database that has them"
             raise fault(f"{engine.label} has none of the model's tables", fix=fix)
-        project = with_external_columns(engine, project)
+        project = with_external_columns(engine, project.as_run)
         built = [name for name in project.tables if name in ledger.tables and name in shown]
         if not allow_older:
             require_built(engine, project, built or None)
         accounts, history = current_accounts(ledger), _history(ledger)
     older, definitions = set[str](), StoredDefinitions(project, ledger)
     for name, table in project.tables.items() if allow_older else ():
-        is_own = table.kind is not TableKind.EXTERNAL
+        is_own = table.kind is not TableKind.EXTERNAL and name not in project.script_steps
         if older.intersection(table.inputs) or (is_own and not definitions.is_unchanged(table)):
             older.add(name)
     accounts = theirs | {name: accounts[name] for name in built}
