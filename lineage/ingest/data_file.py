@@ -36,7 +36,7 @@ EXPANSION_RATIO = 500
 FREE_EXPANSION = 128 * MEGABYTE
 """Up to this size, compressed data may expand at any ratio."""
 
-ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+ARCHIVE_ENDINGS = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz", ".tar.zst")
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD, ".zstd": _ZSTD}
@@ -148,8 +148,8 @@ def _decompressed(codec: Any, stored: IO[bytes]) -> Iterator[IO[bytes]]:
         content._buffer.raw._trailing_error = ()
         try:
             yield content
-        except (OSError, getattr(codec, "ZstdError", OSError)) as error:
-            raise error if getattr(error, "errno", None) else EOFError(error) from None
+        except OSError as error:
+            raise error if error.errno else EOFError(error) from None
 
 
 def content_hash(file: DataFile) -> str:
@@ -168,13 +168,15 @@ def reporting_damage(name: str) -> Iterator[None]:
     """Turn what reading a damaged file or archive raises into a LineageError."""
     try:
         yield
-    except _DAMAGE as error:
-        reason = str(error).partition("\n")[0].rstrip(":") or "it ends early"
-        message = f"this file is truncated or damaged: {reason}"
-        raise fault(message, Location(name), "copy or download it again") from None
-    except OSError as error:
-        message = f"cannot read this file: {error.strerror or error}"
-        raise fault(message, Location(name), "check the file and its permissions") from None
+    except Exception as error:
+        if isinstance(error, (*_DAMAGE, import_module(_ZSTD).ZstdError)):
+            reason = str(error).partition("\n")[0].rstrip(":") or "it ends early"
+            message = f"this file is truncated or damaged: {reason}"
+            raise fault(message, Location(name), "copy or download it again") from None
+        if isinstance(error, OSError):
+            message = f"cannot read this file: {error.strerror or error}"
+            raise fault(message, Location(name), "check the file and its permissions") from None
+        raise
 
 
 def check_expansion(name: str, stored_bytes: int, expanded: float, fix: str = _UNPACK) -> None:
@@ -220,7 +222,7 @@ def _zip(version: _Version) -> zipfile.ZipFile:
 def _tar_before(version: _Version, offset: int) -> tarfile.TarFile:
     usable = [each for each in _idle if each[0] == version and each[1].fileobj.tell() <= offset]
     if not usable:
-        return tarfile.open(version[0])
+        return _open_tar(version[0])
     nearest = max(usable, key=lambda each: each[1].fileobj.tell())
     _idle.remove(nearest)
     return nearest[1]
@@ -293,9 +295,17 @@ class _TarMember(tarfile.TarInfo):
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
+def _open_tar(path: Path) -> tarfile.TarFile:
+    if _suffix(path.name) != ".zst":
+        return tarfile.open(path, tarinfo=_TarMember)
+    archive = tarfile.TarFile(fileobj=import_module(_ZSTD).open(path), tarinfo=_TarMember)
+    archive._extfileobj = False  # type: ignore[attr-defined]  # so that it closes the stream
+    return archive
+
+
 def _tar_members(path: Path, name: str) -> Iterator[DataFile]:
     size = path.stat().st_size
-    with tarfile.open(path, tarinfo=_TarMember) as archive:
+    with _open_tar(path) as archive:
         for count, member in enumerate(archive, 1):
             _check_count(name, count)
             check_expansion(name, size, member.offset_data + member.size)

@@ -225,6 +225,8 @@ class Delimited(Grid):
             fix = f"correct the row, or the columns and options at {self._file.copy.location}"
         elif not self.style.quoted and '"' in "".join(row):
             fix = "the model says that this file has no quoting; set `quoting: minimal` if it has"
+        elif self.header_line and (line, len(row)) == (self._layout.first_line, width + 1):
+            fix += "; if rows start with R's row names, start the header with a delimiter"
         return self._file.fault(message, line, fix)
 
     def _malformed(self, error: Exception, line: int) -> LineageError:

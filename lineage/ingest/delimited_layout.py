@@ -107,6 +107,7 @@ def _styles(
     first = start[0] if start else ""
     is_named = len(want.required) > 1 and {*map(fold, want.required)} <= {*fold(first).split(" ")}
     is_quoted = re.match(r'"[^"]*"(( "[^"]*")+ *\n|\n"[^"]*" \S)', "\n".join([*start[:2], ""]))
+    is_named = is_named or (not want.names and _is_spaced_table(start[:_SAMPLE_ROWS]))
     if is_quoted or (is_named and not {*usual} & {*first}):
         usual = " "  # as R's write.table
     quotings = (False, True) if loading.quoting == "none" else (True,)
@@ -117,12 +118,26 @@ def _styles(
     return styles
 
 
+def _is_spaced_table(lines: Sequence[str]) -> bool:
+    """Names above rows of one width that have numbers, all parted by single spaces."""
+    header, *rows = [line.split(" ") for line in lines if line] or [[]]
+    are_names = len(header) > 1 and all(name.replace(".", "").isidentifier() for name in header)
+    is_regular = {len(row) - len(header) for row in rows} in ({0}, {1}) and all(map(all, rows))
+    return are_names and is_regular and all(any(map(VALUE.fullmatch, row)) for row in rows)
+
+
 def _with_row_names(rows: list[_Row]) -> list[_Row]:
     """R starts each row with its name, in quotes or as a number, and gives that no header."""
     header, *below = rows
     names = [row.cells[0] for row in below]
     is_short = {len(row.cells) for row in below} == {len(header.cells) + 1}
     is_of_r = header.style.delimiter == " " or all(row.starts_quoted for row in rows)
+    if header.style.delimiter == "\t" and is_short and names[1:]:
+        # 1, 2, 3 under `id` may be the ids, and the header may lack its last name.
+        may_be_ids = fold(header.cells[0]).endswith("id") and not re.search(
+            r"\d", below[0].cells[1]
+        )
+        is_of_r |= names == [str(n + 1) for n in range(len(names))] and not may_be_ids
     are_names = len({*names}) == len(names) and any(row.cells[-1] for row in below)
     if is_short and is_of_r and are_names and not header.holds_values:
         return [header._replace(cells=["", *header.cells]), *below]

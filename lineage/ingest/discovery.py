@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import partial
 from glob import escape as glob_escape
 from itertools import count
@@ -11,7 +10,6 @@ from os import PathLike
 from pathlib import Path, PurePosixPath
 
 from lineage.ingest.data_file import (
-    ARCHIVE_ENDINGS,
     WORKBOOKS,
     DataFile,
     extension_of,
@@ -23,7 +21,7 @@ from lineage.ingest.data_file import (
     reporting_damage,
     without_compression,
 )
-from lineage.ingest.file_formats import FORMATS, UNREADABLE
+from lineage.ingest.data_names import is_note, looks_like_data, matches, stem_of, without_originals
 from lineage.ingest.fts import own_name, table_name_of, with_fts
 from lineage.ingest.match_columns import loosely
 from lineage.ingest.workbooks import sheets_for, sheets_of
@@ -37,9 +35,6 @@ Each = Callable[[Callable[[Path], list[DataFile]], list[Path]], Iterable[list[Da
 Folders = str | PathLike[str] | Iterable[str | PathLike[str]] | None
 """What `--data` gives."""
 
-_NOTES = (".md", ".rst", ".sql", ".yaml", ".yml", ".cwl", ".py", ".r", ".sh", ".sas", ".fts")
-_ORIGINALS = UNREADABLE | {*WORKBOOKS, ".sas7bdat", ".xpt", ".bz2", ".xz", ".zst", ".zstd"}
-
 
 @dataclass(frozen=True, slots=True)
 class Discovery:
@@ -51,13 +46,15 @@ class Discovery:
     missing: Mapping[str, Sequence[Copy]]
     """By table, the statements whose files are not there."""
 
-    def refuse_missing(self, loaded: Mapping[str, Collection[str]]) -> None:
+    def refuse_missing(
+        self, loaded: Mapping[str, Collection[str]], tables: Collection[str] = ()
+    ) -> None:
         """Unless the table has the rows of such a file, which may have been archived since."""
         diagnostics = Diagnostics()
-        for table, copies in self.missing.items():
-            for copy in copies:
+        for table in (name for name in self.missing if name in tables or not tables):
+            for copy in self.missing[table]:
                 known = (_as_written(name, copy) for name in loaded.get(table, ()))
-                if not any(_matches(name, part) for name in known for part in _endings(copy)):
+                if not any(matches(name, part) for name in known for part in _endings(copy)):
                     message = f'"{copy.path}" is neither in the data folder nor in the model\'s'
                     fix = "name its folder with --data; no other place is read"
                     diagnostics.error(message, copy.location, fix)
@@ -219,14 +216,11 @@ class _Folder:
         """By the name of a table: the paths, without extension, at which it could have files."""
         for name in self._paths:
             parts = name.casefold().split("/")
-            fts = self._described[name].fts if name in self._described else None
+            stems = [stem_of(parts[-1])]
+            if name in self._described and (fts := self._described[name].fts):
+                stems += own_name(fts).removesuffix(".fts"), table_name_of(fts)
             places = [parts[:end] for end in range(1, len(parts))]
-            places += [[*parts[:-1], stem_of(parts[-1])]]
-            places += (
-                [[*parts[:-1], own] for own in (own_name(fts)[:-4], table_name_of(fts))]
-                if fts
-                else []
-            )
+            places += ([*parts[:-1], stem] for stem in stems)
             for place in dict.fromkeys(map(tuple, places)):
                 self._places.setdefault(place[-1], {}).setdefault("/".join(place), []).append(name)
 
@@ -244,15 +238,15 @@ class _Folder:
             return [file]
         archive = next((n for n in self._listed if file.name.startswith(f"{n}/")), "")
         near = self._listed.get(archive) or self._described.values()
-        return [other for other in near if other.fts and other.fts.name == file.name]
+        return without_originals([one for one in near if one.fts and one.fts.name == file.name])
 
     def copied(self, copy: Copy) -> list[DataFile]:
         endings = _endings(copy)
         alike = self._places.get(stem_of(endings[0][-1]), {}).values()
         near = [name for names in alike for name in names] or self._paths
         for ending in endings:
-            found = [name for name in near if _matches(name, ending)]
-            if found := found or [n for n in near if _matches(_as_written(n, copy), ending)]:
+            found = [name for name in near if matches(name, ending)]
+            if found := found or [n for n in near if matches(_as_written(n, copy), ending)]:
                 break
         if found[1:] and "*" not in copy.path:
             message = f'"{copy.path}" could be {" or ".join(found)}'
@@ -276,7 +270,7 @@ class _Folder:
         patterns = [PurePosixPath(glob.casefold()).parts for glob in globs]
         patterns += [(*pattern, "**") for pattern in patterns]  # in an archive
         for name in self.unclaimed():
-            if not _is_note(name) and any(_matches(name, pattern) for pattern in patterns):
+            if not is_note(name) and any(matches(name, pattern) for pattern in patterns):
                 yield name
 
     def _named(self, table: Table, loading: Loading) -> list[DataFile]:
@@ -325,11 +319,11 @@ class _Folder:
         archives = [pattern[:end] for end, part in enumerate(pattern, 1) if is_archive(part)]
         archives += [pattern[:-1]] * (extension_of("/".join(pattern[:-1])) in WORKBOOKS)
         for name in self._paths:
-            if _matches(name, pattern):
+            if matches(name, pattern):
                 files = self._files(name)
                 yield from (f for f in files if not f.member or looks_like_data(f.name))
-            elif any(_matches(name, archive) for archive in archives):
-                yield from (f for f in self._files(name) if _matches(f.name, pattern))
+            elif any(matches(name, archive) for archive in archives):
+                yield from (f for f in self._files(name) if matches(f.name, pattern))
 
     def _files(self, name: str) -> list[DataFile]:
         if name not in self._listed:
@@ -353,14 +347,6 @@ def completed(files: list[DataFile], described: Mapping[str, DataFile]) -> list[
     return [sheet for file in whole for sheet in sheets_of(file)]
 
 
-def without_originals(files: list[DataFile]) -> list[DataFile]:
-    """An original beside its export, as `a.xlsx` or `a.csv.gpg` beside `a.csv`, adds no rows."""
-    split = {file.name: file.whole_name.rpartition(".") for file in files}
-    read = {name for name, parts in split.items() if f".{parts[2].lower()}" not in _ORIGINALS}
-    exported = read | set(map(stem_of, read))
-    return [f for f in files if f.name in read or split[f.name][0] not in exported]
-
-
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Follows links to folders, unless they lead in a circle."""
     real = folder.resolve()
@@ -370,41 +356,3 @@ def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         paths = sorted(path for path in folder.iterdir() if not is_system_file(path.name))
     for path in paths:
         yield from walk(path, (*above, real)) if path.is_dir() else [path]
-
-
-def stem_of(name: str) -> str:
-    """A file's name without its format and compression: `a` for `a.csv.gz`."""
-    ending = next((end for end in ARCHIVE_ENDINGS if name.lower().endswith(end)), "")
-    bare = name[: -len(ending)] if ending else without_compression(name)
-    if extension_of(bare) in UNREADABLE:  # it may be a wrapping, as in `a.csv.gpg`
-        return stem_of(bare.rpartition(".")[0])
-    return bare.rpartition(".")[0] if extension_of(bare) in FORMATS.keys() - {""} else bare
-
-
-def looks_like_data(name: str) -> bool:
-    """Nested archives and other formats count: reading them fails, so no data is passed over."""
-    extension = extension_of(name)
-    is_data = extension in FORMATS or extension in UNREADABLE or is_archive(name)
-    return is_data and not _is_note(name)
-
-
-def _is_note(name: str) -> bool:
-    extension = extension_of(name)
-    own = name.lower().split("/")[-2 if extension in WORKBOOKS else -1 :]
-    is_readme = any(PurePosixPath(part).stem in ("readme", "license") for part in own)
-    is_prose = extension in ("", ".txt", *WORKBOOKS) or extension not in FORMATS
-    return extension in _NOTES or (is_readme and is_prose)
-
-
-def _matches(name: str, pattern: tuple[str, ...]) -> bool:
-    """A glob in which `*` stays within one folder and `**` crosses any number."""
-    parts = name.casefold().split("/")
-    reached = {0}
-    for piece in pattern:
-        if piece == "**":
-            reached = set(range(min(reached), len(parts) + 1))
-        else:
-            reached = {i + 1 for i in reached if i < len(parts) and fnmatchcase(parts[i], piece)}
-        if not reached:
-            return False
-    return len(parts) in reached

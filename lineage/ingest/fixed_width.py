@@ -94,12 +94,13 @@ class FixedWidth:
             trimmed = pc.ascii_rtrim(texts, " ")
             spaces = pc.subtract(pc.binary_length(texts), pc.binary_length(trimmed))
             wrong = pc.greater(pc.subtract(lengths, spaces), self._length)
-            short = pc.less(lengths, self._length)
-            for field in () if pc.sum(spaces).as_py() else self._layout:
-                piece = pc.utf8_slice_codeunits(texts, field.first - 1, field.last)
-                is_cut = pc.match_substring_regex(piece, r"^ +-?[\d.]+$")  # aligned to the right
-                wrong = pc.or_(wrong, pc.and_(is_cut, pc.less(lengths, field.last)))
-            wrong = pc.or_(wrong, short) if pc.sum(spaces).as_py() else wrong
+            if pc.sum(spaces).as_py():
+                wrong = pc.or_(wrong, pc.less(lengths, self._length))
+            else:
+                for field in self._layout:  # a number that is aligned to the right must be whole
+                    piece = pc.utf8_slice_codeunits(texts, field.first - 1, field.last)
+                    is_number = pc.match_substring_regex(piece, r"^ +-?[\d.]+$")
+                    wrong = pc.or_(wrong, pc.and_(is_number, pc.less(lengths, field.last)))
         if wrong.true_count:
             at = pc.index(wrong, True).as_py()
             giver = self._fts.file.name if self._fts else "the layout"
@@ -190,6 +191,6 @@ def _counted(
 
     check(found, fts.rows_of(file))
     *others, last = file.parts or [file]
-    if own_name(file) == own_name(last) and (total := fts.number("Exact File Quantity")):
+    if own_name(file) == own_name(last) and fts.rows is not None:
         holder = f"this file and the {len(others)} before it have" if others else "this file has"
-        check(found + sum(map(count, others)), total, holder)
+        check(found + sum(map(count, others)), fts.rows, holder)

@@ -35,12 +35,18 @@ class Fts:
 
     def says(self, key: str, value: str = r"(.*\S)") -> str:
         """What follows a key and its colon. Both are patterns."""
-        found = re.search(rf"(?im)^ *{key}[^:\n]*: *{value}", self.text)
+        found = re.search(rf"(?im)^[ \t]*{key}[^:\n]*:[ \t]*{value}", self.text)
         return found[1] if found else ""
 
     def number(self, key: str) -> int | None:
         written = self.says(key, _COUNT)
         return int(written.replace(",", "")) if written else None
+
+    @property
+    def rows(self) -> int | None:
+        """In all its files. Medicaid's gives them as those of a file called `total`."""
+        given = self.number("Exact File Quantity")
+        return self.number("Data File: +total +Rows") if given is None else given
 
     @cached_property
     def date_pattern(self) -> tuple[str, str] | None:

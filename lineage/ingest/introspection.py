@@ -1,8 +1,4 @@
-"""Bronze tables that describe data files.
-
-A type is chosen only if loading accepts every value, and the value stays what it was: `02138`,
-`+4930123` and `1E5` are codes.
-"""
+"""Bronze tables that describe data files."""
 
 import os
 import re
@@ -12,15 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from lineage.ingest.data_file import DataFile, files_in, printable_name
+from lineage.ingest.data_names import looks_like_data, stem_of, without_originals
 from lineage.ingest.delimited import Grid
-from lineage.ingest.discovery import (
-    completed,
-    described_files,
-    looks_like_data,
-    stem_of,
-    walk,
-    without_originals,
-)
+from lineage.ingest.discovery import completed, described_files, walk
 from lineage.ingest.file_formats import open_records
 from lineage.ingest.fts_tables import fts_tables
 from lineage.ingest.infer_types import infer_types

@@ -6,26 +6,22 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from io import BytesIO
 from itertools import groupby, islice
 from types import NoneType
 from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import pyarrow as pa
 
 from lineage.encoding import UTF_8
-from lineage.ingest import data_file
 from lineage.ingest.data_file import WORKBOOKS, DataFile, check_expansion, open_file
 from lineage.ingest.delimited import HEAD_LINES, Grid, filled_rows
 from lineage.ingest.match_columns import ExpectedColumns, expected_columns, loosely
 from lineage.ingest.stored_numbers import clock_text, number_texts
 from lineage.ingest.text_records import BATCH_CELLS, Records
+from lineage.ingest.xlsx_cells import as_code, code_formats
 from lineage.model import DataType, LineageError, Loading, Table
-
-_NOT_CALCULATED = re.compile(
-    rb'<c r="([A-Z]+)(\d+)"(?![^>]*t="str")[^>]*><f\b(?:[^>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
-)
 
 
 def sheets_of(file: DataFile) -> list[DataFile]:
@@ -56,18 +52,18 @@ def sheets_for(table: Table, name: str, files: list[DataFile]) -> list[DataFile]
 
 
 @contextmanager
-def _opened(file: DataFile) -> Iterator[tuple[Any, list[zipfile.ZipFile]]]:
+def _opened(file: DataFile) -> Iterator[tuple[Any, zipfile.ZipFile | None]]:
     """The workbook, and the zip archive that it is, if it is one."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with open_file(file) as opened:
         content = b"".join(opened.chunks())
-        packed = [zipfile.ZipFile(BytesIO(content))] if content.startswith(b"PK") else []
-        expanded = sum(part.file_size for one in packed for part in one.infolist())
+        packed = zipfile.ZipFile(BytesIO(content)) if content.startswith(b"PK") else None
+        expanded = sum(part.file_size for part in packed.infolist()) if packed else 0
         check_expansion(file.name, len(content), expanded, "if you trust it, save it as CSV")
         try:
             yield CalamineWorkbook.from_filelike(BytesIO(content)), packed
-        except CalamineError as error:
+        except (CalamineError, KeyError, ParseError) as error:
             message = f"this workbook is encrypted, damaged or too large: {error}"
             raise file.fault(message, fix="save it again as .xlsx, without a password") from None
 
@@ -78,16 +74,12 @@ class Sheet(Grid):
     def __init__(self, file: DataFile, loading: Loading, expected: ExpectedColumns) -> None:
         with _opened(file) as (book, packed):
             self._sheet = book.get_sheet_by_name(file.sheet, load_merged_cells=False)
-            for archive in packed:
-                self._refuse_formulas_without_values(file, archive)
+            self._formats = code_formats(file, packed) if packed else {}
         self._types: Mapping[int, DataType] = {}
         head = zip(*islice(self._cells(), HEAD_LINES), strict=True)
         rows = zip(*(_texts(cells, None).fill_null("").to_pylist() for cells in head), strict=True)
         # Its first rows are laid out as those of any delimited file.
-        quoted = (
-            ('"' + re.sub(r"[\r\n]+", " ", c.replace('"', '""')) + '"' for c in r) for r in rows
-        )
-        start = [",".join(row) for row in quoted]
+        start = [",".join(map(_quoted, row)) for row in rows]
         has_text = any(line.strip('", \t\xa0') for line in start) or len(start) == HEAD_LINES
         loading = replace(loading, delimiter=",", quoting="minimal")
         super().__init__(
@@ -96,23 +88,17 @@ class Sheet(Grid):
         self.delimiter = ""
 
     def _cells(self) -> Iterator[list[Any]]:
-        """From row 1, and from the first column that is used."""
-        rows: Iterator[list[Any]] = self._sheet.iter_rows(preserve_errors=True, empty_as_none=True)
-        return rows
-
-    def _refuse_formulas_without_values(self, file: DataFile, archive: zipfile.ZipFile) -> None:
-        """Libraries write them, and calamine would give an empty cell."""
-        rows: list[list[Any]] = []
-        for part in (name for name in archive.namelist() if "/worksheets/sheet" in name):
-            with archive.open(part) as xml:
-                chunks = iter(partial(xml.read, data_file.CHUNK_BYTES), b"")
-                for found in (m for c in chunks if b"<f" in c for m in _NOT_CALCULATED.finditer(c)):
-                    rows = rows or self._sheet.to_python(skip_empty_area=False)
-                    row = int(found[2])
-                    at = sum((c - 64) * 26**n for n, c in enumerate(found[1][::-1])) - 1
-                    if row <= len(rows) and rows[row - 1][at : at + 1] == [""]:
-                        message = f"the formula in {found[1].decode()}{row} was never calculated"
-                        raise file.fault(message, row, "open the workbook, and save it again")
+        """From row 1, and from the first column that is used. A code keeps its leading zeros."""
+        first = self._sheet.start[1] if self._sheet.start else 0
+        for row, cells in enumerate(
+            self._sheet.iter_rows(preserve_errors=True, empty_as_none=True)
+        ):
+            for column, pattern in self._formats.get(row, {}).items():
+                at, wanted = column - first, self._types.get(column - first)
+                is_whole = 0 <= at < len(cells) and type(cells[at]) is float and not cells[at] % 1
+                if is_whole and cells[at] >= 0 and not (wanted and wanted.is_number):
+                    cells[at] = as_code(cells[at], pattern)
+            yield cells
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
         self._types = types
@@ -130,12 +116,15 @@ class Sheet(Grid):
             native = frozenset(at for at, cells in enumerate(by_column) if _is_native(cells))
             lines, line = pa.arange(line, line + len(rows)), line + len(rows)
             position = self._file.size * (line - 1) // (self._sheet.end[0] + 1)
-            records = Records(columns, lines, position, native)
             if (kept := filled_rows(columns)) is not None:
-                records = replace(records, columns=[texts.filter(kept) for texts in columns])
-                records = replace(records, lines=lines.filter(kept))
+                columns, lines = [texts.filter(kept) for texts in columns], lines.filter(kept)
+            records = Records(columns, lines, position, native)
             self._refuse_second_header(records)
             yield records
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r"[\r\n]+", " ", text.replace('"', '""')) + '"'
 
 
 def _is_native(cells: Sequence[Any]) -> bool:

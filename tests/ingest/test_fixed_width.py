@@ -120,6 +120,8 @@ def test_an_fts_describes_the_files_beside_it(tmp_path, monkeypatch, files):
         ({"t_1.dat": RECORDS[0], "t_3.dat": RECORDS[2]}, "t_3.dat.* before it have 2 records"),
         ({"t.fts": LISTED, "a.dat": RECORDS[0]}, "has 1 record, but t.fts gives 2"),
         ({"t.fts": LISTED, "a.dat": "\n".join(RECORDS[:2])}, "has 2 records, but t.fts gives 3"),
+        ({"t.fts": "Data File: total  Rows:  1,003\n" + BY_STATE, "t_ak.csv": CSV}, "gives 1,003"),
+        ({"t.fts": FTS.replace(": 3", ":\t2,000,003 "), "t.dat": RECORDS[0]}, "gives 2,000,003"),
         ({"t.dat": "".join(RECORDS)[:-2]}, "t.dat:3: .*19 characters, but t.fts gives 21"),
         ({"t.dat": "", "t.fts": FTS.replace("  5.2", "     ")}, "t.fts:18: .*width is missing"),
         ({"t.dat": "", "t.fts": FTS[: FTS.index("   4 WEI")]}, "describes 3 fields"),
@@ -129,6 +131,13 @@ def test_what_an_fts_says_is_checked(tmp_path, files, message):
     write(tmp_path, {"t.fts": FTS} | files)
     with pytest.raises(LineageError, match=message):
         rows(tmp_path, "", MODEL, ".hidden")
+
+
+@pytest.mark.parametrize("files", [(), ("t.fts",)])
+def test_a_csv_made_from_a_dat_file_adds_no_rows(tmp_path, files):
+    write(tmp_path, {"t.fts": FTS, "t.dat": "\n".join(RECORDS), "t.csv": CSV})
+    found = find_files([table("bene_id text", files=files)], tmp_path)
+    assert ([file.name for file in found.files["t"]], found.unclaimed) == (["t.dat"], ("t.csv",))
 
 
 def test_a_sample_can_be_accepted(tmp_path):

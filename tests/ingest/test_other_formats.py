@@ -4,6 +4,8 @@ import bz2
 import io
 import json
 import lzma
+import re
+import zipfile
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from importlib import import_module
@@ -15,7 +17,7 @@ from lineage.ingest import data_file, find_files, sas
 from lineage.ingest.introspection import introspect
 from lineage.model import Loading
 from lineage.readers.domain.loaded_tables import write_loaded_tables
-from tests.ingest.reading_support import readings, rows, table, write, zipped
+from tests.ingest.reading_support import readings, rows, table, tarred, write, zipped
 
 ZSTD = import_module(data_file.COMPRESSIONS[".zst"])
 CODECS = pytest.mark.parametrize(("end", "codec"), [("bz2", bz2), ("xz", lzma), ("zst", ZSTD)])
@@ -39,6 +41,14 @@ def test_a_damaged_last_frame_is_refused(tmp_path, end, codec, damage):
     content = codec.compress(b"id,name\n1,Ann\n") + damage(codec.compress(b"2,Bo\n"))
     with pytest.raises(LineageError, match="truncated or damaged"):
         rows(tmp_path, content, table(PEOPLE), f"t.csv.{end}")
+
+
+def test_a_tar_may_be_compressed_with_zstd(tmp_path):
+    content = ZSTD.compress(tarred({"b.csv": b"a\ny\n", "a.csv": b"a\nx\n"}))
+    assert rows(tmp_path, content, table(), "t.tar.zst") == [("x", 2), ("y", 2)]
+    for damaged in (content[:-5], b"xx" + content[2:]):
+        with pytest.raises(LineageError, match="truncated or damaged"):
+            rows(tmp_path, damaged, table(), "t.tar.zst")
 
 
 OBJECTS = [{"id": 1, "name": 'a "},{" \n]'}, {"name": "é", "id": 2}, {"id": 3}]
@@ -99,6 +109,21 @@ def test_r_and_backslashes_read_like_the_clean_file(tmp_path, content):
     ]
 
 
+@pytest.mark.parametrize(
+    "content", ["id\tname\n1\t7\ta\n2\t8\tb\n", "id name\n1 7 a\n2 8 b\n", "id name\n7 a\n8 b\n"]
+)
+def test_r_may_write_no_quotes(tmp_path, content):
+    assert rows(tmp_path, content, table(PEOPLE), "t.txt") == [(7, "a", 2), (8, "b", 3)]
+    [found] = introspected(tmp_path / "t.txt").values()
+    assert [row[-4:-2] for row in rows(tmp_path, content, found, "t.txt")] == [(7, "a"), (8, "b")]
+
+
+@pytest.mark.parametrize("body", ["1\tAnn\tx\n2\tBo\ty\n", "4\t7\ta\n9\t8\tb\n"])
+def test_a_header_that_may_lack_its_last_name_shifts_no_column(tmp_path, body):
+    with pytest.raises(LineageError, match=r"(?s)t.txt:2: .*3 fields.*R's row names"):
+        rows(tmp_path, f"id\tname\n{body}", table("id text; name text"), "t.txt")
+
+
 def test_r_writes_one_column_with_its_row_names(tmp_path):
     assert rows(tmp_path, '"a"\n"1" "x y"\n"2" "z"\n', table(), "t.txt") == [("x y", 2), ("z", 3)]
 
@@ -107,7 +132,7 @@ def test_a_backslash_before_a_closing_quote_stays(tmp_path):
     assert rows(tmp_path, 'id,name\n1,"C:\\"\n', table(PEOPLE)) == [(1, "C:\\", 2)]
 
 
-def workbook(**sheets):
+def workbook(formats=(), **sheets):
     from openpyxl import Workbook
 
     book, buffer = Workbook(), io.BytesIO()
@@ -116,6 +141,8 @@ def workbook(**sheets):
         sheet = book.create_sheet(name)
         for line in lines:
             sheet.append(line)
+        for cell, pattern in formats:
+            sheet[cell].number_format = pattern
     book.save(buffer)
     return buffer.getvalue()
 
@@ -143,6 +170,26 @@ def test_a_cell_without_a_value_is_no_null(tmp_path, cell, message):
     content = workbook(S=[["id", "name"], [1, "a"], [cell, "b"]])
     with pytest.raises(LineageError, match=f"t.xlsx/S:3: .*{message}"):
         rows(tmp_path, content, table(PEOPLE), "t.xlsx")
+
+
+def test_a_formula_without_a_value_stops_only_its_own_sheet(tmp_path):
+    book = workbook(t=[["id", "name"], [1], [2, "b"]], u=[["id", "name"], [1, "=1+1"]])
+    assert rows(tmp_path, book, table(PEOPLE), "t.xlsx") == [(1, None, 2), (2, "b", 3)]
+    with zipfile.ZipFile(io.BytesIO(book)) as parts:  # as XlsxWriter saves it
+        zero = {n: re.sub(rb"<v ?/>|<v></v>", b"<v>0</v>", parts.read(n)) for n in parts.namelist()}
+    with pytest.raises(LineageError, match="B2 was never calculated"):
+        rows(tmp_path, zipped(zero), table(PEOPLE, name="u"), "u.xlsx")
+
+
+def test_a_code_keeps_the_zeros_that_its_format_shows(tmp_path, monkeypatch):
+    monkeypatch.setattr(data_file, "CHUNK_BYTES", 50)
+    formats = {"B3": "00000", "B4": r"00000\-0000", "C3": "0.00", "B9": "00000"}
+    lines = [[], [None, "zip", "id"], [None, 1602, 1], [None, 16021234, 2], [None, 7, 3]]
+    book = workbook(formats.items(), S=lines)
+    assert rows(tmp_path, book, table("zip int"), "t.xlsx") == [(1602, 3), (16021234, 4), (7, 5)]
+    [found] = introspected(tmp_path / "t.xlsx").values()
+    codes = [row[:2] for row in rows(tmp_path, book, found, "t.xlsx")]
+    assert codes == [("01602", 1), ("01602-1234", 2), ("7", 3)]
 
 
 def test_sheets_are_members(tmp_path):
