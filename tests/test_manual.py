@@ -16,7 +16,7 @@ BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', re.DOTALL | re.MU
 PAGES = [ROOT / "README.md", *sorted((ROOT / "site").glob("*.md"))]
 # These need a server, another tool or the reader's own files; other tests cover them.
 NOT_RUN = re.compile(
-    r"lineage serve|psql|://|\$LINEAGE_DB|manifest\.json|origin/main|shop\.sql|warehouse/"
+    r"lineage (serve|browse)|psql|://|\$LINEAGE_DB|manifest\.json|origin/main|shop\.sql|warehouse/"
     r"|data/\*\.csv|--data data"
 )
 
