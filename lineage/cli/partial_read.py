@@ -15,7 +15,7 @@ from lineage.cli.options import brief_report, read_model
 from lineage.graph import Graph, build_graph
 from lineage.graph.gather_facts import gather_facts
 from lineage.graph.infer_layers import layer_clues
-from lineage.graph.stored_index import Cut, Index, Tie, digest, entry_of
+from lineage.graph.stored_index import Cut, Index, Mark, Tie, digest, entry_of
 from lineage.graph.table_facts import TableFacts
 from lineage.graph_search import reachable
 from lineage.model import LineageError, Location, Project, TableKind
@@ -29,6 +29,7 @@ from lineage.sql.names import name_of
 from lineage.sql.resolve.relation import Catalog
 
 _WORD = re.compile(r"\w+")
+_HARMLESS = re.compile(r"(?im)^(?:drop|grant|revoke)\s[\w .,]*(?=;)")
 
 
 def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | None:
@@ -41,7 +42,7 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
         or any(len(writes) > 1 for writes in project.versions.values())
     ):
         return None
-    blocks, frames = blocks_of(files)
+    blocks, frame = blocks_of(files)
     starts = [Location(block.file, block.line) for block in blocks]
 
     def block_at(at: Location) -> int:
@@ -52,32 +53,38 @@ def cut_of(files: list[SourceFile], project: Project, graph: Graph) -> Cut | Non
     for name, table in tables.items():
         longest = max(_WORD.findall(table.relation.lower()), key=len, default="")
         by_word.setdefault(longest, []).append(name)
-    texts: dict[int | str, str] = {name: " ".join(frame) for name, frame in frames.items()}
-    texts |= enumerate(block.text for block in blocks)
-    words = {key: by_word.keys() & _WORD.findall(text.lower()) for key, text in texts.items()}
+
+    def named_in(text: str) -> set[str]:
+        words = by_word.keys() & _WORD.findall(text.lower())
+        return {name for word in words for name in by_word[word]}
+
     places = {name: block_at(table.location) for name, table in tables.items()}
-    shared = {-1, *(number for number, count in Counter(places.values()).items() if count > 1)}
+    counts = Counter(places.values())
+    named = [named_in(block.text) for block in blocks]
+    # An ALTER TABLE, a type or a function can carry one table's definition to any other.
+    exposed = named_in(_HARMLESS.sub("", "\n".join(text for _, text in frame)))
+    exposed.update(*(names for at, names in enumerate(named) if at not in counts))
+    shared = {-1, *(at for at, count in counts.items() if count > 1)}
     whole = {*shared, *(block_at(one.location) for one in project.warnings if one.location)}
     catalog = Catalog(project.tables, project.functions) if project.functions else None
     ties = {}
     for name, table in tables.items():
         # LIKE and a row type name a table that is no input. A shared line may be of other text.
         at = places[name]
-        near = (at, at - 1, table.location.file) if at in shared else (at,)
-        named = (other for key in near for word in words.get(key, ()) for other in by_word[word])
-        needs = sorted({*table.inputs, *graph.sources[name], *named})
+        near = (named[one] for one in (at, at - (at in shared)) if one >= 0)
+        needs = sorted({*table.inputs, *graph.sources[name]}.union(*near))
         # An external table has the columns that its readers name.
         has_external = any(tables[one].kind is TableKind.EXTERNAL for one in needs)
         order = [name_of(node) for node, _ in find_uses(table, catalog).tables]
         rows = graph.row_sources[name]
         clues = [*dict.fromkeys(order)], sorted(graph.sources[name]), rows, layer_clues(table, rows)
-        is_spare = not (at in whole or has_external)
-        ties[name] = Tie(at, needs, is_spare, digest(clues))
-    return Cut(digest(frames.values()), _marks(blocks), ties)
+        is_spare = not (at in whole or has_external or name in exposed)
+        ties[name] = Tie(at, needs, is_spare, name in exposed, digest(clues))
+    return Cut(digest(frame), _marks(blocks), ties)
 
 
-def _marks(blocks: list[Block]) -> list[tuple[str, int]]:
-    return [(digest([block.text]), block.line) for block in blocks]
+def _marks(blocks: list[Block]) -> list[Mark]:
+    return [Mark(block.key, digest([block.text]), block.line) for block in blocks]
 
 
 class _Part(NamedTuple):
@@ -91,11 +98,16 @@ class _Part(NamedTuple):
 
 
 def _read_part(old: Cut | None, settings: Settings, found: Found) -> _Part | None:
-    blocks, frames = blocks_of(found.files) if old else ([], {})
-    if not old or old.frame != digest(frames.values()):
+    """The files may lack some of the cut's blocks, and have no further ones."""
+    blocks, frame = blocks_of(found.files) if old else ([], [])
+    if not old or old.frame != digest(frame):
         return None
     ties, marks = old.ties, _marks(blocks)
-    edited = {n for n, mark in enumerate(marks) if mark[0] != old.blocks[n][0]}
+    digests = {mark.key: mark.digest for mark in marks}
+    numbers = [at for at, mark in enumerate(old.blocks) if mark.key in digests]
+    if [old.blocks[at].key for at in numbers] != [mark.key for mark in marks]:
+        return None
+    edited = {at for at, mark in enumerate(old.blocks) if mark.digest != digests.get(mark.key)}
     users: dict[str, list[str]] = {}
     for name, tie in ties.items():
         for needed in tie.needs:
@@ -103,21 +115,25 @@ def _read_part(old: Cut | None, settings: Settings, found: Found) -> _Part | Non
     reached = reachable((n for n in ties if ties[n].block in edited), lambda n: users.get(n, ()))
     pinned = (name for name in ties if not ties[name].is_spare)
     kept = reachable((*reached, *pinned), lambda name: ties[name].needs)
-    stubs = {tie.block for name, tie in ties.items() if name not in kept}
-    is_most = 4 * sum(len(blocks[number].text) for number in stubs) < sum(
-        len(file.text) for file in found.files
-    )
-    if is_most or edited - {tie.block for tie in ties.values()}:
+    spare = {tie.block for name, tie in ties.items() if name not in kept}
+    stubs = [block for at, block in zip(numbers, blocks, strict=True) if at in spare]
+    is_most = 4 * sum(len(one.text) for one in stubs) < sum(len(one.text) for one in found.files)
+    is_exposed = any(ties[name].is_exposed for name in reached)
+    if is_most or is_exposed or edited - {tie.block for tie in ties.values()}:
         return None
-    files = with_stubs(found.files, blocks, stubs)
+    files = with_stubs(found.files, stubs)
     try:
         project = read_model(settings, found._replace(files=files))
     except LineageError:
         return None
     new = cut_of(files, project, graph := build_graph(project))
-    if not new or new.ties.keys() != ties.keys() or any(new.ties[n] != ties[n] for n in kept):
+    places = {-1: -1} | {at: place for place, at in enumerate(numbers)}
+    ties = {n: t._replace(block=places[t.block]) for n, t in ties.items() if t.block in places}
+    if not new or new.ties.keys() != ties.keys():
         return None
-    return _Part(project, graph, old._replace(blocks=marks), reached, kept)
+    if any(new.ties[name] != ties[name] for name in ties if name in kept):
+        return None
+    return _Part(project, graph, Cut(old.frame, marks, ties), reached, kept)
 
 
 def read_beside(other: Project, its: Found, settings: Settings, found: Found) -> Project | None:
@@ -127,6 +143,7 @@ def read_beside(other: Project, its: Found, settings: Settings, found: Found) ->
     if not part or any(size for _, size, _ in sights):  # an included file may differ
         return None
     own = {name: part.project if name in part.kept else other for name in other.tables}
+    own = {name: one for name, one in own.items() if name in one.tables}
     versions = {name: one.versions[name] for name, one in own.items() if name in one.versions}
     return replace(
         part.project, tables={n: one.tables[n] for n, one in own.items()}, versions=versions
@@ -137,7 +154,8 @@ def updated(index: Index, settings: Settings, found: Found) -> Index | None:
     if not (index.cut and (part := _read_part(index.cut, settings, found))):
         return None
     report = list(brief_report(part.project, settings))
-    if _wording(report) != _wording(index.report):
+    # Without one table, the order and the layers of the others may differ.
+    if part.cut.ties != index.cut.ties or _wording(report) != _wording(index.report):
         return None
     graph, entries, listings = (
         gather_facts(part.graph),
@@ -148,7 +166,7 @@ def updated(index: Index, settings: Settings, found: Found) -> Index | None:
     for name, tie in part.cut.ties.items():
         entry = entries[name]
         if name not in part.kept:
-            moved = part.cut.blocks[tie.block][1] - index.cut.blocks[tie.block][1]
+            moved = part.cut.blocks[tie.block].line - index.cut.blocks[tie.block].line
             entries[name] = entry._replace(moved=entry.moved + moved)
             continue
         entries[name] = entry_of(_with_tags_in(order, graph.facts[name]))

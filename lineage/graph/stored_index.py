@@ -50,15 +50,24 @@ class Tie(NamedTuple):
     needs: list[str]
     is_spare: bool
     """A stub may stand in for it, unless it is needed."""
+    is_exposed: bool
+    """Text outside the blocks names it, so an edit that reaches it may reach any table."""
     clues: str
     """A digest of what it adds to the order and to the layers of all tables."""
 
 
-class Cut(NamedTuple):
-    """Digests of the text around the blocks, and of each block, with its first line."""
+class Mark(NamedTuple):
+    """What is kept of a block."""
 
+    key: str
+    digest: str
+    line: int
+
+
+class Cut(NamedTuple):
     frame: str
-    blocks: list[tuple[str, int]]
+    """A digest of the text around the blocks."""
+    blocks: list[Mark]
     ties: dict[str, Tie]
 
 

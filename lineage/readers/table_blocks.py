@@ -6,7 +6,8 @@ what the readers make of each block.
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,10 +23,11 @@ _SQL_TABLE = re.compile(
     (?P<body>[\s(][^;\\{]*+))(?=;|\Z)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_NEXT_STATEMENT = re.compile(
-    r"(?i)\b(alter|create|declare|delete|drop|exec(ute)?|go|insert|into|set|update|use)\b"
+_DOES_MORE = re.compile(
+    r"(?i)\b(alter|create|declare|delete|drop|exec(ute)?|go|insert|into|set|update|use"
+    r"|inherits|partition\s+of)\b"
 )
-"""Some dialects need no semicolon before it."""
+"""Some dialects need no semicolon before the next statement, and a child changes its parent."""
 _ANCHOR = re.compile(r"&(?<![^\s\[{,:]&)[\w-]")
 _ODD_BREAKS = "\x85\u2028\u2029"
 _LONG_NAME = re.compile(rb'[\w$\x80-\xff]{63}|"[^"\n]{63}')
@@ -37,33 +39,42 @@ class Block(NamedTuple):
     start: int
     text: str
     stub: str
+    key: str
+    """Its table's name and its place in the frame, which find it in another version."""
 
     def has(self, at: Location) -> bool:
         return at.file == self.file and 0 <= at.line - self.line <= self.text.count("\n")
 
 
-def blocks_of(files: list[SourceFile]) -> tuple[list[Block], dict[str, list[str]]]:
-    """The blocks, and for each file the texts around them."""
-    blocks, frames = [], {file.name: [file.inner_name] for file in files}
+def blocks_of(files: list[SourceFile]) -> tuple[list[Block], list[tuple[str, str]]]:
+    """The blocks, and the pieces of the frame, each after its file's name."""
+    blocks, frame, seen = list[Block](), list[tuple[str, str]](), Counter[str]()
+
+    def add_to_frame(label: str, text: str) -> None:
+        if text.strip(" ;\n"):
+            frame.append((label, text))
+
     is_sql = all(file.name.endswith(".sql") for file in files)
     scripts = (file.text for file in files if not file.name.endswith(_YAML))
     # Where languages are mixed, the words of YAML decide whether SQL cuts a long name.
     is_tied = not is_sql and any(_LONG_NAME.search(text.encode()) for text in scripts)
     for file in files:
-        line, end, frame = 1, 0, frames[file.name]
+        seen[file.inner_name] += 1  # the files that -m names all have the empty one
+        line, end, label = 1, 0, f"{file.inner_name} {seen[file.inner_name]}"
         for start, text, stub in () if is_tied else (_sql_blocks if is_sql else _yaml_blocks)(file):
-            frame.append(file.text[end:start])
-            line, end, lines = line + frame[-1].count("\n"), start + len(text), text.count("\n")
+            add_to_frame(label, file.text[end:start])
+            line, lines = line + file.text.count("\n", end, start), text.count("\n")
+            key = f"{label} {len(frame)} {stub.splitlines()[-1]}"
             padding = "\n" * (lines - stub.count("\n"))
-            blocks.append(Block(file.name, line, start, text, stub + padding))
-            line += lines
-        frame.append(file.text[end:])
-    return blocks, frames
+            blocks.append(Block(file.name, line, start, text, stub + padding, key))
+            line, end = line + lines, start + len(text)
+        add_to_frame(label, file.text[end:])
+    return blocks, frame
 
 
 def _sql_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
     for found in _SQL_TABLE.finditer(file.text):
-        if not _NEXT_STATEMENT.search(found["body"]):
+        if not _DOES_MORE.search(found["body"]):
             head = file.text[found.start("block") : found.end("head")]
             yield found.start("block"), found["block"], f"{head} AS SELECT 1 AS stub"
 
@@ -76,12 +87,10 @@ def _yaml_blocks(file: SourceFile) -> Iterator[tuple[int, str, str]]:
             yield found.start(), found[0], f"{found['head']} {{columns: [stub]}}"
 
 
-def with_stubs(
-    files: list[SourceFile], blocks: list[Block], stubs: Container[int]
-) -> list[SourceFile]:
-    """The files, with a stub for each block whose number is among `stubs`."""
+def with_stubs(files: list[SourceFile], blocks: Iterable[Block]) -> list[SourceFile]:
+    """The files, with a stub for each of these blocks."""
     texts = {file.name: (file.text, list[str](), 0) for file in files}
-    for block in (block for number, block in enumerate(blocks) if number in stubs):
+    for block in blocks:
         text, parts, end = texts[block.file]
         parts += (text[end : block.start], block.stub)
         texts[block.file] = text, parts, block.start + len(block.text)

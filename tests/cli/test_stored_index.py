@@ -119,7 +119,7 @@ def test_plan_finds_the_same_without_its_short_cuts(seed, language, cli, monkeyp
     model = sound_model(chooser := random.Random(seed), language, cli)
     texts = model.texts
     for name in chooser.sample(model.names, 4):
-        model.texts = texts | {name: model.text(name)}
+        model.texts = texts | {name: model.text(name) if chooser.random() < 0.7 else ""}
         model.save("old")
         quick = cli("plan", "old", "models", "--format", "json")
         with monkeypatch.context() as patch:
@@ -184,6 +184,64 @@ def test_an_edit_reads_only_a_part(name, text, old, new, column):
         "index",
         "index",
     ]
+
+
+KEY = "CREATE TABLE s (a int);\n"
+FIELD = "CREATE VIEW w AS SELECT {} AS a FROM v;"
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "new"),
+    [
+        (KEY + "CREATE TABLE w (LIKE s);\nALTER TABLE s RENAME TO u;", "int", "date"),
+        (
+            KEY + "CREATE TABLE v ();\nALTER TABLE v ADD r s;\n" + FIELD.format("(r).a"),
+            "int",
+            "date",
+        ),
+        (
+            KEY + "CREATE TYPE t AS (r s);\nCREATE TABLE v (x t);\n" + FIELD.format("((x).r).a"),
+            *("int", "date"),
+        ),
+        (
+            KEY + "CREATE FUNCTION f() RETURNS s.a%TYPE LANGUAGE sql RETURN NULL;\n"
+            "CREATE VIEW w AS SELECT f() AS a;",
+            *("int", "date"),
+        ),
+        (
+            KEY + "CREATE TABLE v () INHERITS (s);\nCREATE VIEW w AS SELECT a FROM s;",
+            *("() INHERITS (s)", "(LIKE s)"),
+        ),
+        ("CREATE TABLE w ();\n" + KEY + "ALTER TABLE w ADD a int;", "(a int", "(\n\na int"),
+    ],
+    ids=["renamed", "added row type", "type", "%TYPE", "inheritance", "line of ALTER"],
+)
+def test_an_edit_may_reach_a_table_through_another_statement(text, old, new, column, cli):
+    for folder in ("old", "models"):
+        write(f"{folder}/m.sql", f"{text}\n{RAW}")
+    before = column("w.a")
+    write("models/m.sql", f"{text.replace(old, new, 1)}\n{RAW}")
+    assert column("w.a")[0] != before[0]
+    assert "\n" in new or re.search(r"(column|rows):w\b", cli("plan", "old", "models").stdout)
+
+
+@pytest.mark.parametrize("file", ["m.sql", "further.sql"])
+def test_plan_reads_only_a_part_before_a_table_was_added(file, cli, monkeypatch):
+    for folder in ("old", "models"):
+        write(f"{folder}/m.sql", RAW)
+    write(f"models/{file}", "CREATE VIEW v AS SELECT a FROM raw3;\n" + RAW * (file == "m.sql"))
+    reads, real = [], plan.read_model
+    monkeypatch.setattr(plan, "read_model", lambda *given: reads.append(1) or real(*given))
+    assert "1 change: 1 additive" in cli("plan", "old", "models").stdout
+    assert len(reads) == 1
+
+
+def test_a_table_may_move_to_the_next_file(column):
+    for first, second in ((RAW + KEY, ""), (RAW, KEY)):
+        write("a.sql", first)
+        write("b.sql", second + "CREATE TABLE z (a int);")
+        output, _ = column("s.a", "-m", "a.sql", "-m", "b.sql")
+    assert "b.sql:1" in output
 
 
 def manifest(**nodes):
