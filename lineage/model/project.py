@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -103,7 +102,7 @@ class Gap:
 
 def name_parts(name: str) -> tuple[str | None, str]:
     """The schema and the relation of a table of which only the name is known."""
-    *schema, relation = next(csv.reader([name], delimiter="."))
+    *schema, relation = [a or b for a, b in re.findall(r'"([^"]*\.[^"]*)"|([^.]+)', name)] or [""]
     return ".".join(schema) or None, relation
 
 

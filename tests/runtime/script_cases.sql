@@ -56,6 +56,12 @@ WHEN MATCHED THEN UPDATE SET x = v.x WHEN NOT MATCHED THEN INSERT VALUES (v.id, 
 WITH known AS (SELECT k FROM raw) UPDATE raw SET id = known.k + 20 FROM known WHERE known.k = raw.k;
 UPDATE raw SET (k, x) = (SELECT 5, sum(o.x) FROM raw o WHERE o.k > raw.k);
 
+-- # equal rows are told apart by ctid, and RETURNING names a match
+DELETE FROM raw a USING raw b WHERE a.id = b.id AND a.ctid > b.ctid;
+CREATE TABLE t AS SELECT 1 AS id, 0 AS n;
+CREATE TABLE seen (id int, n int, x numeric(5, 1));
+WITH hit AS (UPDATE t SET n = 2.5 FROM raw WHERE raw.id = t.id RETURNING t.*, raw.x) INSERT INTO seen TABLE hit;
+
 -- # cascades of two levels
 CREATE TABLE a (id int PRIMARY KEY);
 CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a ON DELETE CASCADE);

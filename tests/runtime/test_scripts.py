@@ -13,8 +13,9 @@ from lineage.model import LineageError
 from tests.runtime.random_scripts import Script, script
 from tests.runtime.warehouse import ask, connect, contents
 
-FIRST, _, COUNT = os.environ.get("LINEAGE_SCRIPT_SEEDS", "2").rpartition("+")
+FIRST, _, COUNT = os.environ.get("LINEAGE_SCRIPT_SEEDS", "8").rpartition("+")
 SEEDS = range(int(FIRST or 0), int(FIRST or 0) + int(COUNT))
+HEAVY = pytest.mark.heavy
 _, *PARTS = re.split(r"(?m)^-- # (.*)\n", Path(__file__).with_name("script_cases.sql").read_text())
 CASES = dict(zip(PARTS[::2], PARTS[1::2], strict=True))
 RAW = "id,k,x\n1,1,1.25\n2,1,2.5\n3,2,\n4,,7\n4,,7\n"
@@ -93,7 +94,7 @@ def compare(given, folder, emptied):
         assert not stop or found.location.line == stop[0]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [SEEDS[0], *(pytest.param(n, marks=HEAVY) for n in SEEDS[1:])])
 def test_random_scripts(seed, tmp_path, emptied):
     compare(script(seed), tmp_path, emptied)
 

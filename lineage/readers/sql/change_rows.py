@@ -294,9 +294,15 @@ def returned_in_run(
     first: int, alias: str, outputs: Cursor, statement: Cursor, script: Script
 ) -> Returned:
     """The outputs see the rows as the table holds them. `first` is as in `changed_rows`."""
-    rows = trees.table(changed_rows(first, statement, script).name.relation, alias)
+    step = changed_rows(first, statement, script)
     query = spliced(statement, "SELECT", outputs.until(("INTO",))).query()
-    query.set("from_", exp.From(this=rows))
+    query.set("from_", exp.From(this=trees.table(step.name.relation, alias)))
+    others = {item.alias_or_name for write in step.changed_by for item in from_items(write.query)}
+    for node in [n for output in query.selects for n in trees.own_nodes(output)]:
+        if isinstance(node, exp.Column) and node.table in others - {alias} and not node.is_star:
+            step.matched[name := f"{node.table}.{node.name}"] = node.copy()
+            own = trees.column(name, alias)
+            node.replace(own.as_(node.this) if node.parent is query else own)
     with script.order.together(script.written[first][1].place.moment):
         return returned(query, outputs, statement, script)
 

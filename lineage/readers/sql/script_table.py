@@ -181,6 +181,8 @@ class ScriptTable:
     """Set for a variable, or another step that no statement names: what pages call it."""
     changed_by: Sequence[Write] = ()
     """For a run: it holds the rows that these add, change or delete."""
+    matched: dict[str, exp.Expr] = field(default_factory=dict)
+    """Its further columns, which those writes take from other tables."""
     problem: str = ""
     """For a run: the error that stops it if this step has a row."""
     named: int = 0

@@ -284,10 +284,13 @@ class TableSteps:
             found, edits, _ = self._queries.applied(
                 version, writes, self.builder.tables.get(before)
             )
-            query = row_edits.changed_query(found, edits)
+            if rows.matched and edits[1:]:
+                raise refusal("a RETURNING of the source's columns", writes[0])
+            query = row_edits.changed_query(found, edits, rows.matched)
             if Volatility.EACH_CALL in map(volatility, query.walk()):
                 raise refusal("random values that would be computed twice", writes[0])
             columns = [replace(c, not_null=False) for c in self._queries.columns(version.edits)]
+            columns += (Column(other, rows.location, hidden=True) for other in rows.matched)
             step = step_of(self.table, writes[0])
             return self._step(name, rows.location, query, columns), step
 

@@ -61,11 +61,14 @@ def version_query(earlier: Earlier | None, edits: Sequence[RowEdit]) -> exp.Quer
     return trees.union_all(branches)
 
 
-def changed_query(earlier: Earlier | None, edits: Sequence[RowEdit]) -> exp.Query:
-    """The rows that are added, as they are changed, or that go."""
+def changed_query(
+    earlier: Earlier | None, edits: Sequence[RowEdit], matched: trees.Values
+) -> exp.Query:
+    """The rows that are added, as they are changed, or that go; with values of their matches."""
     branches, hits = _inserted(edits), [e for e in edits if e.effect is not Effect.INSERT]
     if earlier and hits:
         values = _new_values(earlier.alias, hits)
+        values |= {name: _looked_up(hits[0], value).subquery() for name, value in matched.items()}
         branches.insert(0, earlier.select(values, trees.any_of(map(_hit, hits))))
     return trees.union_all(branches)
 
