@@ -17,11 +17,15 @@ from lineage.model import (
     did_you_mean,
 )
 from lineage.model.masking import masked_address
+from lineage.model.versions import STEP_MARK
 from lineage.sql.names import (
     schema_of,
 )
 from lineage.sql.resolve.from_clause import NAMES_ARRAY
 from lineage.sql.resolve.relation import Field
+
+_MOST_MISSPELT = 50
+"""Each search for a similar name reads all names. More unknown tables than this are no typos."""
 
 
 def with_externals(
@@ -29,7 +33,8 @@ def with_externals(
     undefined: Mapping[str, tuple[exp.Table, Location]],
     diagnostics: Diagnostics,
 ) -> dict[str, Table]:
-    result = {}
+    result: dict[str, Table] = {}
+    known = [name for name in tables if not STEP_MARK.search(name)] if undefined else []
     for name, (node, location) in undefined.items():
         if node.meta_get(NAMES_ARRAY):
             continue
@@ -40,10 +45,11 @@ def with_externals(
             TableKind.EXTERNAL,
             database=node.meta.get("database", "") or node.catalog,
         )
+        similar = known if len(result) <= _MOST_MISSPELT else ()
         diagnostics.warn(
             f"nothing defines {name}, so it is shown as external",
             location,
-            did_you_mean(name, tables, "add its CREATE TABLE statement to the model"),
+            did_you_mean(name, similar, "add its CREATE TABLE statement to the model"),
         )
     result |= tables
     if any(t.kind is TableKind.EXTERNAL or UNKNOWN_COLUMNS in t.by_name for t in result.values()):

@@ -169,3 +169,9 @@ def test_the_lines_of_a_file_keep_their_numbers():
         *("INSERT INTO t VALUES /* 2 rows */", "", ";"),
         *("SELECT hmac(a,", "'***'", ", 'md5');", "END", ""),
     ]
+
+
+def test_a_line_of_yaml_is_masked_with_its_own_entry():
+    first = "t:\n  description: it's plain\n  columns:\n"
+    entry = "  - a:\n      source: |\n        hmac(b,\n        'pepper', 'md5')\n"
+    assert MaskedLines("m.yaml", first + entry * 2).line(11).strip() == "'***', 'md5')"

@@ -19,6 +19,8 @@ _QUOTED_OR_END = re.compile(
     r"""'[^']*'|"[^"\n]*"|--[^\n]*|/\*.*?(?:\*/|\Z)|(\$\w*\$).*?(?:\1|\Z)|;[ \r]*(?=\n)""",
     re.DOTALL,
 )
+_YAML_ENTRY = re.compile(r"\n(?= *(?:- +)?[\w.]+: *\n +(?:- |[\w.]+:\s))")
+"""Before a key that holds further keys or a list, and so is no part of a value."""
 
 
 def masked_sql(sql: str, dialect: str = "") -> str:
@@ -47,7 +49,10 @@ class MaskedLines:
 
     def __init__(self, file: str, text: str) -> None:
         self._is_sql = file.lower().endswith(".sql")
-        cuts = (match.end() for match in _QUOTED_OR_END.finditer(text) if match[0][0] == ";")
+        if file.lower().endswith((".yaml", ".yml")):
+            cuts = [match.start() for match in _YAML_ENTRY.finditer(text)]
+        else:
+            cuts = [match.end() for match in _QUOTED_OR_END.finditer(text) if match[0][0] == ";"]
         self._statements = [text[start:end] for start, end in pairwise((0, *cuts, len(text)))]
         self._ends = list(accumulate(one.count("\n") for one in self._statements))
         self._masked = cache(lambda at: masked_sql(self._statements[at]).split("\n"))
