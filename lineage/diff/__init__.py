@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 from lineage.compiler.rule_queries import with_orphans
 from lineage.diff.change_list import Change, ChangeClass, Finding, Plan, Scope
 from lineage.diff.column_changes import column_changes, function_changes, routine_changes
-from lineage.diff.entity_changes import declared_tables, entity_changes, measure_changes
+from lineage.diff.entity_changes import (
+    declared_tables,
+    entity_changes,
+    measure_changes,
+    reached_metrics,
+)
 from lineage.diff.model_side import Matching, Side
 from lineage.diff.table_changes import (
     added_and_dropped_tables,
@@ -125,7 +130,8 @@ def _dbt_comparison(old: Project, new: Project) -> "DbtComparison | None":
 
 def _consumers(project: Project, reached: set[Node], changed: str) -> tuple[str, ...]:
     """Those that read the nodes, or that use the `changed` one."""
-    known = project.consumers
-    _, *users = reachable([changed], lambda used: (key for key in known if used in known[key].uses))
-    found = (*reached_consumers(project, reached), *(known[key] for key in users))
-    return tuple(f"{one.kind}:{one.name}" for one in found)
+    known, metrics = project.consumers, reached_metrics(project, reached, changed)
+    starts = [changed, *metrics]
+    users = reachable(starts, lambda used: (key for key in known if used in known[key].uses))
+    found = (*reached_consumers(project, reached), *(known[k] for k in users if k not in starts))
+    return (*metrics, *dict.fromkeys(f"{one.kind}:{one.name}" for one in found))

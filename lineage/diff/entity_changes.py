@@ -9,6 +9,7 @@ from lineage.diff.change_list import Change, ChangeClass, Finding
 from lineage.diff.column_changes import is_widening
 from lineage.diff.model_side import Side
 from lineage.graph.column_graph import Node
+from lineage.graph_search import reachable
 from lineage.model import DataType, Location, Project, did_you_mean
 from lineage.model.error_classes import RenameTargetMissing
 from lineage.model.quality import (
@@ -299,7 +300,25 @@ def measure_changes(old: Side, new: Side) -> Iterator[Finding]:
                     verdict[0], f"{kind}:{name}", f"{noun} {verdict[1]}", one.entity, place, *shown
                 )
                 nodes = (Node(one.table, None),) if one.table else ()
-                yield Finding(change, nodes, in_old=not after)
+                yield Finding(change, nodes, in_old=not after, consumer=change.subject)
+
+
+def reached_metrics(project: Project, reached: set[Node], changed: str) -> list[str]:
+    """As `metric:name`: those that read the nodes, and the formulas of these or of `changed`."""
+    declared = {f"metric:{name}": one for name, one in project.metrics.items() if one.settings}
+    parts = {key: [f"metric:{name}" for name in one.parts] for key, one in declared.items()}
+    direct = (
+        f"metric:{name}"
+        for mart in project.marts.values()
+        for name in mart.measures
+        if (metric := project.metrics[name]).aggregate
+        and any(Node(mart.table, own) in reached for own in (None, *metric.columns))
+    )
+    found = reachable(
+        [changed, *direct],
+        lambda used: (key for key in declared if used in parts[key]),
+    )
+    return [key for key in declared if key in found and key != changed]
 
 
 def _compared(before: _Definition, after: _Definition) -> tuple[ChangeClass, str] | None:

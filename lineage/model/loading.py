@@ -10,6 +10,8 @@ from lineage.model.diagnostics import Location
 
 FILE, RECORD = "_file", "_record"
 """The hidden columns of a loaded table that declares no FILE or RECORD."""
+DELIVERY = "@"
+"""In a FILE such as `beds.csv@2`, before the number of a further delivery under one name."""
 POSITION = "column #"
 """Before a number, it names the file's column at that position, from 0."""
 

@@ -9,7 +9,7 @@ from lineage.compiler.indexes_and_triggers import REFERENCE
 from lineage.compiler.statements import in_order
 from lineage.db import DEFAULT_DB
 from lineage.ingest import Discovery, Folders, find_files, folders_in
-from lineage.model import Diagnostic, Location, Project
+from lineage.model import Diagnostic, Location, Project, TableKind
 from lineage.model.loading import Doubt
 from lineage.process_settings import our_settings
 from lineage.runtime.bookkeeping.accounts import Account, current_accounts
@@ -66,10 +66,20 @@ def make_report(context: Context, schedule: Schedule, discovery: Discovery) -> R
         discovery.unclaimed,
         sorted(schedule.abandoned),
         sorted(context.ledger.tables.keys() - context.project.tables.keys()),
-        list(_ambiguous_name(context)),
+        [*_ambiguous_name(context), *_overdue_sources(context, schedule)],
         {new: gone for step in steps.values() for new, gone in step.in_place_of.items()},
         {f.moved_to: f.name for step in steps.values() for f in step.present if f.moved_to},
     )
+
+
+def _overdue_sources(context: Context, schedule: Schedule) -> Iterator[Diagnostic]:
+    for step in (one for one in schedule.steps.values() if one.table.kind is TableKind.VIEW):
+        for audit in (audit for audit in step.table.audits if not audit.blocking):
+            query = step.sql.sql(step.sql.rule_queries.explicit(audit.query))
+            for latest, status in context.engine.rows(query):
+                last = f"the last was at {latest:%F %R} UTC" if latest else "there was none"
+                message = f"{audit.problem}: {last}, and its freshness is `{status}`"
+                yield Diagnostic(message, audit.location, audit.fix, "warning")
 
 
 def _ambiguous_name(context: Context) -> Iterator[Diagnostic]:
@@ -108,7 +118,7 @@ def run(
     accepted = frozenset(map(Doubt, [accept] if isinstance(accept, str) else accept))
     with transaction(project, db, progress, reset=reset, memory_limit=memory_limit) as context:
         discovery = find_files(project.tables.values(), folders, context.engine.each, accepted)
-        require_data(context, discovery, folders)
+        require_data(context, discovery, folders, tables)
         schedule = make_schedule(
             context, discovery.files, Options(tables, incremental, replace, reset)
         )

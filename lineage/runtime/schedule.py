@@ -23,7 +23,13 @@ from lineage.runtime.context import Context
 from lineage.runtime.explain_failure import blaming
 from lineage.runtime.steps import Options, Schedule, Step
 from lineage.runtime.stream_files import Content, contents, is_read_by_position
-from lineage.runtime.vanished_files import Overlap, overlaps, repeats, under_loaded_names
+from lineage.runtime.vanished_files import (
+    Overlap,
+    as_deliveries,
+    overlaps,
+    repeats,
+    under_loaded_names,
+)
 from lineage.sql.calls import Volatility, volatility
 from lineage.sql.dependencies import require_followed, stored_inputs, upstream
 from lineage.sql.dialects import traits_of
@@ -36,10 +42,12 @@ def needs_files(table: Table, project: Project) -> bool:
     return not changed or FILE in changed.by_name
 
 
-def require_data(context: Context, discovery: Discovery, folders: Sequence[Path]) -> None:
+def require_data(
+    context: Context, discovery: Discovery, folders: Sequence[Path], names: Sequence[str]
+) -> None:
     """Refuse a run that would make empty tables, since it overlooks their files."""
     tables, known = context.project.tables.values(), context.ledger.files
-    discovery.refuse_missing(known)
+    discovery.refuse_missing(known, selected_tables(context, names))
     loaded = [table for table in tables if table.loading and needs_files(table, context.project)]
     for table in loaded:
         name = discovery.passed_over.get(table.name)
@@ -249,8 +257,7 @@ class _Scheduler:
         ]
         if changed and not (options.replace or options.reset):
             others = f", as have {len(changed) - 1} more" if changed[1:] else ""
-            entities = (one for one in self.project.entities.values() if one.has_history)
-            kept = [one.name for one in entities if table.name in (f.table for f in one.feeds)]
+            kept = self._histories(table)
             cost = f", which forgets its versions of {', '.join(kept)}" * bool(kept)
             raise fault(
                 f"this file has changed since it was loaded into {table.name}{others}",
@@ -338,7 +345,12 @@ class _Scheduler:
             taken = {f.path for name, own in self.found.items() if name != table.name for f in own}
             files = [file for file in files if file.path not in taken]
         self._hashes |= contents(self.objects.engine, [f for f in files if f not in self._hashes])
-        return under_loaded_names({file: self._hashes[file] for file in files}, loaded)
+        named = under_loaded_names({file: self._hashes[file] for file in files}, loaded)
+        return as_deliveries(self.ledger, table, named) if self._histories(table) else named
+
+    def _histories(self, table: Table) -> list[str]:
+        entities = (one for one in self.project.entities.values() if one.has_history)
+        return [one.name for one in entities if table.name in (f.table for f in one.feeds)]
 
 
 def selected_tables(context: Context, asked: Collection[str]) -> set[str]:

@@ -8,12 +8,16 @@ from typing import NamedTuple
 
 from lineage.compiler.statements import FILE_ROWS, Statements
 from lineage.db.change_statements import CreateAs, Drop, Insert
-from lineage.ingest import DataFile
-from lineage.ingest.discovery import stem_of
+from lineage.ingest import DataFile, Reading
+from lineage.ingest.data_names import stem_of
 from lineage.ingest.match_columns import record_columns
-from lineage.runtime.bookkeeping.ledger import FileEntry
+from lineage.model import Table
+from lineage.model.loading import DELIVERY, FILE, Doubt
+from lineage.model.quality import INGESTED_AT
+from lineage.runtime.bookkeeping.ledger import FileEntry, Ledger
 from lineage.runtime.context import Context
 from lineage.runtime.stream_files import Content, FilePreview
+from lineage.sql import trees
 
 _ROWS, _NEW, _OLD = "_lineage_new_rows", "_lineage_new_records", "_lineage_old_records"
 _TOLERATED = {1: 3, 2: 3, 3: 1}
@@ -38,6 +42,46 @@ def under_loaded_names(
             alike.remove(name)
         found[replace(file, name=name, moved_to=file.name) if name else file] = content
     return found
+
+
+def as_deliveries(
+    ledger: Ledger, table: Table, files: Mapping[DataFile, Content]
+) -> dict[DataFile, Content]:
+    """The files of an entity with history, whose versions last only while Bronze has their rows.
+
+    Extracts repeat each other's records, and one that is overwritten is the next delivery.
+    """
+    return {
+        replace(_delivery(ledger, table, file, new), accepted=file.accepted | {Doubt.REPEATS}): new
+        for file, new in files.items()
+    }
+
+
+def _delivery(ledger: Ledger, table: Table, file: DataFile, content: Content) -> DataFile:
+    """A name with a date or a number stands for one delivery, so an edit to it is a correction."""
+    loaded = ledger.files.get(table.name, {})
+    is_numbered = any(map(str.isdigit, file.name.lower().replace(table.relation, "")))
+    if is_numbered or file.name not in loaded:
+        return file
+    name, number = file.name, 2
+    while (following := f"{file.name}{DELIVERY}{number}") in loaded:
+        name, number = following, number + 1
+    if loaded[name].content_hash != content.digest and not _corrects(ledger, table, file, name):
+        name = following
+    return (
+        file if name == file.name else replace(file, name=name, moved_to=file.moved_to or file.name)
+    )
+
+
+def _corrects(ledger: Ledger, table: Table, file: DataFile, name: str) -> bool:
+    """Whether the file dates its own rows, and has a time of the delivery that is called `name`."""
+    times = {
+        time for batch in Reading(file, table) for time in batch[INGESTED_AT].unique().to_pylist()
+    }
+    is_of_delivery = trees.equals(trees.column(FILE), trees.literal(name))
+    query = trees.select(trees.columns([INGESTED_AT]), table.name, is_of_delivery).distinct()
+    stored = ledger.engine.rows(query.sql(ledger.engine.dialect, identify=True))
+    return any(time in times for (time,) in stored)
 
 
 def _stems(name: str) -> list[str]:

@@ -30,7 +30,14 @@ from lineage.ingest.match_columns import (
 )
 from lineage.ingest.text_records import Block, RecordSource, TextFile
 from lineage.model import LineageError, Loading, Project, Table
-from lineage.model.loading import ColumnPerValue, Computed, EachValue, FileColumn, FileColumns
+from lineage.model.loading import (
+    DELIVERY,
+    ColumnPerValue,
+    Computed,
+    EachValue,
+    FileColumn,
+    FileColumns,
+)
 from lineage.model.masking import HIDDEN
 from lineage.tracer.results import Origins, RawLine, Record, Trace, Values
 from lineage.tracer.seed_lines import seed_file
@@ -85,7 +92,8 @@ class RawLines:
         readers = [self._tables[one] for one in sorted({name, *sharing})]
         redacted = {loosely(c) for one in readers for c in self._loadings[one.name].redacted}
         try:
-            if not (found := self._files_of(name).get(file)):
+            files = self._files_of(name)
+            if not (found := files.get(file) or files.get(file.rpartition(DELIVERY)[0])):
                 note = "is gone from the data folder, or is in another that --data can name"
             elif (known := _known(found, table)) and loaded and known.hash != loaded:
                 note = "has changed since it was loaded, so its lines are not shown"

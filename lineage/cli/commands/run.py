@@ -13,7 +13,7 @@ from lineage.cli.output import print_columns
 from lineage.cli.progress import watching
 from lineage.db import scheme_of
 from lineage.model.diagnostics import counted
-from lineage.model.loading import Doubt
+from lineage.model.loading import DELIVERY, Doubt
 from lineage.readers.settings import Settings
 from lineage.runtime.run import Report, run
 
@@ -107,11 +107,14 @@ def print_report(report: Report) -> None:
         for name, account in report.accounts.items()
         for column, count in account.nulls.items()
     ]
+    again = [(own, new) for own, new in report.moved.items() if new.startswith(own + DELIVERY)]
+    moved = [pair for pair in report.moved.items() if pair not in again]
     for label, names in (
         ("NA and the like, loaded as NULL", nulls),
         *((f"Read as {encoding}", list(files)) for encoding, files in by_encoding.items()),
         ("Replaced", [f"{gone} by {new}" for new, gone in report.replaced.items()]),
-        ("Moved since they were loaded", [f"{old} to {new}" for new, old in report.moved.items()]),
+        ("Moved since they were loaded", [f"{old} to {new}" for new, old in moved]),
+        ("Overwritten, and kept as a further delivery", [f"{own} as {new}" for own, new in again]),
         ("Files that no table claimed", report.unclaimed),
         ("Dropped, since the model no longer defines them", report.dropped),
         ("Left as they are, since the model does not define them", report.left),

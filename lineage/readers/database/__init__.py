@@ -36,8 +36,8 @@ def with_external_columns(
         return project
     for table in project.tables.values():
         if not table.loading and relinked.keys() & table.inputs:
-            again = _journal(table, project) if table.journal_of else _unlinked(table)
-            relinked[table.name] = again
+            copies = table.journal_of and not project.tables[table.journal_of].ruleset
+            relinked[table.name] = _journal(table, project) if copies else _unlinked(table)
     tables = [relinked.get(name, table) for name, table in project.tables.items()]
     definitions = Definitions(tables, list(project.functions), dict(project.types))
     linked = link(definitions, Diagnostics(), project.texts).tables

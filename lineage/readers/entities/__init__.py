@@ -7,11 +7,13 @@ of rule in `quality_rules`, and a transform in `transforms`.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from lineage.model import Column, Diagnostics, Location, Table, TableKind
 from lineage.model.error_classes import GuardrailError
 from lineage.model.project import name_parts
-from lineage.readers.definitions import Definitions, Part
+from lineage.readers import yaml
+from lineage.readers.definitions import Definitions, Part, SourceFile
 from lineage.readers.entities import boundaries, quality_mart
 from lineage.readers.entities.collect_rules import read_rules
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
@@ -23,7 +25,7 @@ from lineage.readers.entities.entity_tables import (
     silver_tables,
 )
 from lineage.readers.entities.mappings import read_mappings
-from lineage.readers.entities.marts import find_column, read_mart, read_rollup
+from lineage.readers.entities.marts import read_mart, read_rollup, widen
 from lineage.readers.entities.metric_specs import entity_marts, read_metrics
 from lineage.readers.entities.recipes import date_dimension
 from lineage.readers.entities.reconcile import read_check
@@ -37,16 +39,23 @@ from lineage.readers.entities.table_checks import (
 from lineage.readers.fault_gaps import gaps_of
 from lineage.readers.yaml import Value
 from lineage.readers.yaml.key_schema import Entries
+from lineage.readers.yaml.recognise import ENTITY_KEY, language_of
 
-__all__ = ["json_schema", "read"]
+__all__ = ["json_schema", "read", "read_as_released"]
 
 
-def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diagnostics) -> None:
+def read(
+    documents: Sequence[Value],
+    definitions: Definitions,
+    diagnostics: Diagnostics,
+    *,
+    as_released: bool = False,
+) -> None:
     """Adds the tables to `definitions`, and every fault to `diagnostics`."""
     made = Definitions()
     with parsing(diagnostics) as faults:
         by_kind, unread = read_documents(documents, faults)
-        specs = Specs(is_whole=not (unread or definitions.unread))
+        specs = Specs(is_whole=not (unread or definitions.unread), as_released=as_released)
         is_all_read = specs.is_whole
         boundaries.read_outside(by_kind, specs)
         read_specs(by_kind, specs, faults)
@@ -77,6 +86,22 @@ def read(documents: Sequence[Value], definitions: Definitions, diagnostics: Diag
     definitions.tables += made.tables
     definitions.entities, definitions.reconciliations = made.entities, made.reconciliations
     definitions.marts, definitions.metrics = made.marts, made.metrics
+
+
+@lru_cache(maxsize=1)
+def read_as_released(*files: SourceFile) -> Definitions:
+    """As release 0.1.0 read them, which tells what its databases hold.
+
+    Its `ISO8601` took no Z, and each mapping's in_enum had a name of its own.
+    """
+    found, unheard = Definitions(), Diagnostics()
+    documents: list[Value] = []
+    for file in (file for file in files if ENTITY_KEY.search(file.text)):
+        with unheard.collecting():
+            own = yaml.read_documents(file, unheard)
+            documents += (one for one in own if language_of(file, one.mapping()) == "entities")
+    read(documents, found, unheard, as_released=True)
+    return found
 
 
 def _parts(document: Value) -> Iterator[Part]:
@@ -168,6 +193,12 @@ def _add_check(checked: Checked, made: Definitions) -> None:
 def _lower_marts(
     by_kind: dict[str, list[Entries]], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
+    widened = []
+    for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
+        with faults.collecting(), specs.following("mart", name, f"gold.mart_{name}"):
+            claim("mart", name, specs.marts)
+            if given and given.is_whole:
+                widened.append((name, given, widen(name, given, specs)))
     specs.metrics = metrics = read_metrics(by_kind["metrics"], specs, faults)
     made.metrics = {one.metric.name: one.metric for one in metrics.values() if one}
     calendar, tables = "", dict[str, Table]()
@@ -175,18 +206,15 @@ def _lower_marts(
         with faults.collecting():
             made.tables.append(days := date_dimension(given))
             calendar = days.name
-    for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
+    for name, given, wide in widened:
         with faults.collecting(), specs.following("mart", name, f"gold.mart_{name}"):
-            claim("mart", name, specs.marts)
-            if given and given.is_whole:
-                mart, table = read_mart(name, given, specs, metrics)
-                made.marts[mart.name] = replace(mart, calendar=calendar)
-                specs.marts[name], tables[name] = given, table
-                made.tables.append(table)
-                for one in given.get("assert", ()):
-                    words = (one["measure"], *one.get("by", ()))
-                    measure, *keys = (find_column(name, table.by_name, word) for word in words)
-                    _add_check(read_assertion(one, table, measure, [k.name for k in keys]), made)
+            mart, table = read_mart(wide, given, specs, metrics)
+            made.marts[mart.name] = replace(mart, calendar=calendar)
+            specs.marts[name], tables[name] = given, table
+            made.tables.append(table)
+            for one in given.get("assert", ()):
+                measure, *keys = map(wide.find, (one["measure"], *one.get("by", ())))
+                _add_check(read_assertion(one, table, measure, [k.name for k in keys]), made)
     for name, given in (
         pair for one in by_kind["marts"] for pair in one.get("rollups", {}).items()
     ):

@@ -101,6 +101,7 @@ def read_exposure(name: Word, given: Entries, made: Definitions, specs: Specs) -
         url=masked_text(given.get("url", "")),
         facts=(("type", str(given["kind"])),),
         reads=tuple(dict.fromkeys(reads)),
+        uses=tuple(f"metric:{own}" for own in given["depends_on"].get("metrics", ())),
     )
 
 

@@ -32,7 +32,7 @@ def read_rules(spec: EntitySpec, specs: Specs, diagnostics: Diagnostics) -> list
         for compiled in _of_field(spec, source, name, diagnostics)
     ]
     merged = _merged(found, len(spec.sources))
-    named = _numbered(_with_shared_enums(merged) if specs.is_as_bloomery else merged)
+    named = _numbered(merged if specs.as_released else _with_shared_enums(merged))
     row_rules = sorted(spec.given.get("quality", ()), key=lambda r: r["rule"] == "expression")
     for given in row_rules:
         with guarding(diagnostics), specs.following("entity", spec.name, spec.table):
@@ -133,9 +133,8 @@ def _with_shared_enums(found: list[CompiledRule]) -> list[CompiledRule]:
     groups: dict[object, list[CompiledRule]] = {}
     for one in found:
         is_shared = one.rule.kind == "in_enum" and one.sources
-        groups.setdefault((one.rule.name, one.rule.disposition) if is_shared else one, []).append(
-            one
-        )
+        key = (one.rule.name, one.rule.disposition) if is_shared else one
+        groups.setdefault(key, []).append(one)
     return [_as_one(group) if group[1:] else group[0] for group in groups.values()]
 
 

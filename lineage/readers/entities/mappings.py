@@ -20,7 +20,6 @@ _UTC = ("UTC", "Etc/UTC")
 
 
 def read_mappings(documents: list[Entries], specs: Specs, diagnostics: Diagnostics) -> None:
-    specs.is_as_bloomery = bool(specs.catalog) or any("freshness" in one for one in documents)
     for given in sorted(documents, key=lambda given: given["source"]):
         with diagnostics.collecting():
             _add_source(specs.entity(given["target"]), given, specs, diagnostics)
@@ -99,11 +98,9 @@ def _chain(spec: EntitySpec, source: Source, name: str, specs: Specs) -> Chain:
     _check_zone(mapped, is_timestamp=declared == TIMESTAMP)
     _check_currency(name, mapped, spec.meanings.get(name, Entries(spec.at)).get("currency"))
     rate = partial(_rate, spec, source, mapped, specs)
+    takes_z = not (specs.as_released or _steps(mapped, "to_utc"))
     steps = mapped.get("transform", [])
-    if specs.is_as_bloomery and not _steps(mapped, "to_utc"):
-        iso = ("parse_ts", ("ISO8601",))
-        steps = [Step(one.name, ("ISO8601_UTC",)) if one == iso else one for one in steps]
-    return read_chain(mapped["from"], steps, declared, mapped.at, rate)
+    return read_chain(mapped["from"], steps, declared, mapped.at, rate, takes_z=takes_z)
 
 
 def _check_zone(mapped: Entries, *, is_timestamp: bool) -> None:

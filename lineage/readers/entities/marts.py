@@ -37,7 +37,7 @@ from lineage.sql.parse.parser import sql
 from lineage.sql.trees import column, columns, count_rows, equals, is_set, select
 
 
-def read_mart(name: Word, given: Entries, specs: Specs, metrics: Metrics) -> tuple[Mart, Table]:
+def widen(name: Word, given: Entries, specs: Specs) -> "Wide":
     """Raises LineageError."""
     base = specs.built(given["base"])
     if specs.entity(given["grain"]) is not base:
@@ -45,12 +45,19 @@ def read_mart(name: Word, given: Entries, specs: Specs, metrics: Metrics) -> tup
         raise GuardrailError.of(message, given["grain"].at, f"write `grain: {base.name}`")
     _check_reading(base, given, given["base"].at, "write `reading: current` on the mart")
     require_evidence(given, given, specs)
-    wide = _Wide(name, base, specs, readers_of(given))
+    wide = Wide(name, base, specs, readers_of(given))
     for step in given.get("flatten", ()):
         if "via" in step:
             wide.join(step)
         else:
             wide.add_role(step)
+    base.in_marts |= {own: kind for own, one in wide.columns.items() if (kind := one.declared_type)}
+    return wide
+
+
+def read_mart(wide: "Wide", given: Entries, specs: Specs, metrics: Metrics) -> tuple[Mart, Table]:
+    """Raises LineageError."""
+    name, base = wide.name, wide.base
     measures = _measures(given, wide, specs, metrics)
     query = select(wide.values, trees.table(base.table, "base"), base.is_current("base"))
     query.set("joins", wide.joins)
@@ -116,8 +123,7 @@ def read_rollup(
     kept = [find_column(mart.name, of.by_name, word) for word in given["keep"]]
     listed = {one.name: replace(one, location=name.at) for one in kept}
     keys, values = tuple(listed), columns(listed)
-    for one in kept:
-        _check_audience(name, readers_of(given), one.name, specs.guarded.get((mart.name, one.name)))
+    shown = list(keys)
     for word in given["measures"]:
         whole = find_measure(word, specs, metrics).metric
         for metric in (
@@ -135,6 +141,9 @@ def read_rollup(
                 metric.aggregate, (metric.expression or exp.Star()).copy()
             )
             listed[metric.name] = Column(metric.name, word.at, description=metric.description)
+            shown += metric.columns if metric.aggregate in ("min", "max") else ()
+    for own in shown:
+        _check_audience(name, readers_of(given), own, specs.guarded.get((mart.name, own)))
     query = trees.grouped(select(values, of.name), map(column, keys))
     grain = f"one row per {', '.join(keys)}"
     return _table(name, given, listed, (), query=query, grain=grain, grain_columns=keys)
@@ -171,7 +180,7 @@ def _check_audience(
         raise GuardrailError.of(message, mart.at, "grant it only to roles that its entity names")
 
 
-def _measures(given: Entries, wide: "_Wide", specs: Specs, metrics: Metrics) -> tuple[str, ...]:
+def _measures(given: Entries, wide: "Wide", specs: Specs, metrics: Metrics) -> tuple[str, ...]:
     listed = given.get("measures", ())
     for name in listed:
         if not (grain := find_measure(name, specs, metrics).grain):
@@ -190,13 +199,17 @@ def _measures(given: Entries, wide: "_Wide", specs: Specs, metrics: Metrics) -> 
         for one in measured.given.get("filter", ()):
             for word in filter(None, (one["dimension"], one.get("column"))):
                 wide.find(word)
+        for own in measured.metric.columns:
+            wide.find(Word.placed(own, measured.metric.location))
         check_filters(measured.given, lambda own: wide.columns[own].declared_type)
         if specs.catalog and measured.metric.name in listed:
             require_no_level(measured)
     return names
 
 
-class _Wide:
+class Wide:
+    """A mart's columns and joins."""
+
     def __init__(
         self, name: Word, base: EntitySpec, specs: Specs, readers: tuple[str, ...] | None
     ) -> None:

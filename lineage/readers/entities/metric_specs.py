@@ -164,8 +164,9 @@ def _value(name: Word, given: Entries, spec: EntitySpec, specs: Specs) -> exp.Ex
     written = given["expr"]
     required = {own.lower(): specs.canonical[own] for own in given.get("requires", ())}
     require_grain(name, required, spec.name, name.at)
+    known = spec.in_marts | spec.mapped
     fields = {own: field for own, field in spec.by_canonical.items() if own not in spec.mapped}
-    row = Row(spec.at, spec.mapped | {own: spec.types[field] for own, field in fields.items()})
+    row = Row(spec.at, known | {own: spec.types[field] for own, field in fields.items()})
     tree = read_expression(written, row)
     tree = trees.substitute(tree, {own: trees.column(field) for own, field in fields.items()})
     require_alike(
@@ -293,7 +294,7 @@ def entity_marts(metrics: Metrics) -> Iterator[Mart]:
     for table, spec in {one.grain.table: one.grain for one in measured if one.grain}.items():
         dimensions = tuple(name for name, kind in spec.mapped.items() if kind != JSON)
         own = (one.metric for one in measured if one.grain is spec)
-        names = [m.name for m in own if {*m.filtered_columns} <= {*dimensions} and not m.span]
+        names = [m.name for m in own if {*m.columns} <= {*spec.mapped} and not m.span]
         yield Mart(
             table,
             table,

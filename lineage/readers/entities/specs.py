@@ -123,6 +123,8 @@ class EntitySpec:
     types: dict[str, DataType] = field(default_factory=dict)
     meanings: dict[str, Entries] = field(default_factory=dict)
     """By column name: what the catalog says of its canonical field."""
+    in_marts: dict[str, DataType] = field(default_factory=dict)
+    """The columns of the marts that start from it, which its metrics may read."""
     sources: list[Source] = field(default_factory=list)
     rules: list[CompiledRule] = field(default_factory=list)
     is_whole: bool = True
@@ -242,8 +244,8 @@ class Specs:
     relationships: dict[str, Relationship | None] = field(default_factory=dict)
     is_whole: bool = True
     """False if a name may be missing only because its definition could not be read."""
-    is_as_bloomery: bool = False
-    """`ISO8601` takes a Z, and mappings share an in_enum. Other models have stored rows without."""
+    as_released: bool = False
+    """Set only by `read_as_released`."""
     catalog: dict[str, Any] = field(default_factory=dict)
     metrics: Mapping[str, object] = field(default_factory=dict)
     marts: dict[str, Entries | None] = field(default_factory=dict)

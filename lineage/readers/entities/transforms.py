@@ -39,6 +39,8 @@ class Input(NamedTuple):
     at: Location
     """Of the step that takes it."""
     rate: Rate | None = None
+    takes_z: bool = False
+    """A time may end in Z, since no `to_utc` says that it is in another zone."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +105,11 @@ def _parse(to: DataType, **named: Callable[[exp.Expr], exp.Expr]) -> Callable[..
         return Typed(tree, to, may_fail=True)
 
     return apply
+
+
+def _parse_ts(x: Input, form: Word) -> Typed:
+    iso = field_types.iso_utc if x.takes_z else field_types.iso_local
+    return _parse(TIMESTAMP, ISO8601=iso, ISO8601_INSTANT=field_types.iso_instant)(x, form)
 
 
 def _to_utc(x: Input, zone: Word) -> Typed:
@@ -210,16 +217,7 @@ TRANSFORMS: Mapping[str, Transform] = {
     ),
     "to_bool": Transform("string int bool", lambda x: _converted(BOOLEAN, {"int": "x <> 0"}, x)),
     "parse_date": Transform("string", _parse(DATE, ISO8601=field_types.iso_date), (_FILLED,)),
-    "parse_ts": Transform(
-        "string",
-        _parse(
-            TIMESTAMP,
-            ISO8601=field_types.iso_local,
-            ISO8601_UTC=field_types.iso_utc,
-            ISO8601_INSTANT=field_types.iso_instant,
-        ),
-        (_FILLED,),
-    ),
+    "parse_ts": Transform("string", _parse_ts, (_FILLED,)),
     "to_utc": Transform("timestamp", _to_utc, (_FILLED,)),
     "coalesce": Transform(_ANY, _with_literal("COALESCE(x, value)"), (_WORD,)),
     "nullif": Transform(_ANY, _with_literal("NULLIF(x, value)"), (_WORD,), nullifies=True),
@@ -324,12 +322,18 @@ def column_of(path: str) -> str:
 
 
 def read_chain(
-    path: Word, steps: list[Step], declared: DataType, at: Location, rate: Rate | None = None
+    path: Word,
+    steps: list[Step],
+    declared: DataType,
+    at: Location,
+    rate: Rate | None = None,
+    *,
+    takes_z: bool = False,
 ) -> Chain:
     """Raises LineageError where a step does not take what the one before it gives."""
     if len(steps) > MOST_STEPS:
         raise SpecParseError.of(f"this chain has more than {MOST_STEPS} steps", at, "use fewer")
-    flow = _Flow(column(column_of(path)), rate)
+    flow = _Flow(column(column_of(path)), rate, takes_z)
     if members := path.split(".")[2:]:
         flow.take(Typed(field_types.document(flow.tree), JSON, may_fail=True))
         flow.take(Typed(field_types.member_text(flow.tree, members), TEXT))
@@ -353,8 +357,8 @@ def read_chain(
 
 
 class _Flow:
-    def __init__(self, tree: exp.Expr, rate: Rate | None) -> None:
-        self.tree, self.type, self._rate = tree, TEXT, rate
+    def __init__(self, tree: exp.Expr, rate: Rate | None, takes_z: bool) -> None:
+        self.tree, self.type, self._rate, self._takes_z = tree, TEXT, rate, takes_z
         self.failures: list[exp.Expr] = []
         self._is_extracted = False
 
@@ -382,7 +386,7 @@ class _Flow:
         check_size(self.tree, step.name.at)
 
     def _result(self, step: Step) -> Typed:
-        given = Input(self.tree, self.type, step.name.at, self._rate)
+        given = Input(self.tree, self.type, step.name.at, self._rate, self._takes_z)
         return TRANSFORMS[step.name].apply(given, *step.arguments)
 
 

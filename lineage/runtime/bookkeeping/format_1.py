@@ -2,7 +2,8 @@
 
 Its tables are those of today. But its fingerprints have no version, and hash sqlglot's text and the
 repr of a column's source; it did not look into functions whose bodies are not followed; and it kept
-the first row of a key by the bytes of a text, not in natural order.
+the first row of a key by the bytes of a text, not in natural order. It also read two things in
+entities otherwise: see `read_as_released`.
 
 A table's entry is read by these rules until a run handles the table and stores its new fingerprint.
 """
@@ -15,6 +16,7 @@ from sqlglot import exp
 
 from lineage.model import Column, DataType, Function, Loading, Project, Table, fault
 from lineage.model.quality import DUPLICATE
+from lineage.readers.definitions import SourceFile
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, TableEntry
 from lineage.sql.dependencies import find_uses, functions_called, upstream, with_dependencies
 from lineage.sql.fingerprints import checksum
@@ -29,7 +31,20 @@ def wrote(entry: TableEntry | None) -> bool:
     return entry is not None and ":" not in entry.definition
 
 
+def _as_released(table: Table, project: Project) -> Table:
+    """An entity, its rejects or the quality mart, with the queries that the release gave it."""
+    is_of_rules = project.tables[table.journal_of or table.name].ruleset or table.lasting_journal
+    if not is_of_rules:
+        return table
+    from lineage.readers.entities import read_as_released
+
+    read = read_as_released(*(SourceFile(*pair) for pair in project.texts.items())).tables
+    old = next((one for one in read if isinstance(one, Table) and one.name == table.name), table)
+    return replace(table, query=old.query, ruleset=old.ruleset, audits=old.audits)
+
+
 def fingerprint(table: Table, project: Project) -> str:
+    table = _as_released(table, project)
     return checksum(
         str(table.kind),
         [_column(column) for column in table.columns],
@@ -69,8 +84,13 @@ def to_fill_again(project: Project, ledger: Ledger) -> set[str]:
 
 def as_filled(project: Project, ledger: Ledger) -> Project:
     """The project with the queries that gave the stored rows. Raises LineageError."""
-    tables = dict(project.tables)
-    for table in _in_byte_order(project, ledger):
+    tables = {
+        name: _as_released(one, project)
+        if wrote(ledger.tables.get(one.journal_of or name))
+        else one
+        for name, one in project.tables.items()
+    }
+    for table in (tables[one.name] for one in _in_byte_order(project, ledger)):
         if not (table.ruleset and table.query):
             message = f"{ledger.engine.label} is out of date: {table.name} may keep other rows now"
             raise fault(message, table.location, "bring it up to date with `lineage run`")
