@@ -110,7 +110,7 @@ class Warehouse:
                 others = self.engine.relation_names()
                 fix = did_you_mean(name, others, "build it, or give --db the database that has it")
                 self._lack(table, None, f"{self.engine.label} has no table {name}", fix)
-            tables[name] = table
+            tables[name] = self._without_lost_order(table) if table.is_step else table
         self.project = replace(self.project, tables=tables)
         weights: dict[str, int] = {}
         for table in (t for name, t in tables.items() if name in names and _is_unstored(t)):
@@ -124,6 +124,26 @@ class Warehouse:
                 self.deep.add(table.name)
             else:
                 self.stand_ins[table.name] = self.as_held(explicit_query(table, self.project))
+
+    def _without_lost_order(self, step: Table) -> Table:
+        """A run numbers rows in the order of their lines, which another database has not kept."""
+        inputs = (self.project.tables[name] for name in step.inputs)
+        hidden = ((table.name, one) for table in inputs for one in table.columns if one.hidden)
+        lost = {one.name: one for name, one in hidden if (name, one.name) in self.lacking}
+        if not (lost and step.query):
+            return step
+        query = step.query.transform(
+            lambda node: (
+                _unknown(lost[node.name])
+                if type(node) is exp.Column and node.name in lost
+                else node
+            )
+        )
+        columns = (
+            replace(one, derivations=()) if any(read.column in lost for read in one.reads) else one
+            for one in step.columns
+        )
+        return replace(step, query=query, columns=tuple(columns))
 
     def _as_stored(self, table: Table, relation: Relation, key: list[str]) -> Table:
         held = {name.lower(): (name, type_) for name, type_ in relation.columns}
@@ -273,8 +293,10 @@ def _span_all_batches(query: exp.Expr, begin: str) -> None:
 
 def _unnumbered(column: Column) -> Column:
     """The number that a sequence gave cannot be computed again."""
-    if not is_numbered(column):
-        return column
+    return replace(column, default=_unknown(column)) if is_numbered(column) else column
+
+
+def _unknown(column: Column) -> exp.Expr:
     unknown = trees.typed_cast(exp.null(), column.stored_type or TEXT)
     unknown.meta["stability"] = Stability.VOLATILE
-    return replace(column, default=unknown)
+    return unknown
