@@ -231,6 +231,8 @@ def _loaded_name(given: str, loaded: set[str]) -> str:
     path = f"/{PurePath(given).as_posix()}"
     within = [name for name in loaded if path.endswith(f"/{name}")]
     found = [max(within, key=len)] if within else sorted(n for n in loaded if n.endswith(path))
+    # A workbook or an archive stands for its members.
+    found = found or sorted(n for n in loaded if path.endswith("/" + n.rpartition("/")[0]))
     if len(found) > 1:
         raise fault(
             f'several loaded files are called "{given}"', fix=f"name one of {', '.join(found)}"

@@ -109,7 +109,8 @@ class Version:
     def _listed(
         self, change: Change, branch: _Branch, where: Where, values: trees.Values
     ) -> Iterator[Change]:
-        key = {n: branch.values[n] for n in self._key if not stability(branch.values[n])}
+        names = [name for name in self._key if name != change.column] or self._key
+        key = {name: branch.values[name] for name in names if not stability(branch.values[name])}
         shown = [*key.values(), *values.values()]
         made = {str(at): variable_for(value) for at, value in enumerate(shown)}
         rows = op.Projection(
