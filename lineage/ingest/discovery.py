@@ -127,7 +127,8 @@ def find_files(
 
 def _own_name(table: Table) -> tuple[str, str]:
     """The schema and the name that its files go by."""
-    schema, relation = name_parts((table.loading and table.loading.raw_of) or table.name)
+    raw_of = table.loading and table.loading.raw_of
+    schema, relation = name_parts(raw_of) if raw_of else (table.schema, table.relation)
     return (schema or "").casefold(), relation.casefold()
 
 
@@ -226,7 +227,7 @@ class _Folder:
 
     def claim(self, table: Table, loading: Loading) -> list[DataFile]:
         patterns = [PurePosixPath(glob.casefold()).parts for glob in loading.files]
-        matched = (file for pattern in patterns for file in self._matching(pattern))
+        matched = (file for pattern in patterns for file in self._matching(pattern, table))
         matching = (one for file in matched for one in self._in_place_of(file))
         by_name = {f.name: f for f in (matching if patterns else self._named(table, loading))}
         self._claimed.update(by_name, (file.fts.name for file in by_name.values() if file.fts))
@@ -315,13 +316,13 @@ class _Folder:
             inside = [file.name for file in self._listed.get(name, ())] or [name]
             yield from (each for each in inside if each not in self._claimed)
 
-    def _matching(self, pattern: tuple[str, ...]) -> Iterator[DataFile]:
+    def _matching(self, pattern: tuple[str, ...], table: Table) -> Iterator[DataFile]:
         archives = [pattern[:end] for end, part in enumerate(pattern, 1) if is_archive(part)]
         archives += [pattern[:-1]] * (extension_of("/".join(pattern[:-1])) in WORKBOOKS)
         for name in self._paths:
             if matches(name, pattern):
-                files = self._files(name)
-                yield from (f for f in files if not f.member or looks_like_data(f.name))
+                files = [f for f in self._files(name) if not f.member or looks_like_data(f.name)]
+                yield from sheets_for(table, _own_name(table)[1], files)
             elif any(matches(name, archive) for archive in archives):
                 yield from (f for f in self._files(name) if matches(f.name, pattern))
 

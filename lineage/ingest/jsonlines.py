@@ -27,7 +27,7 @@ from lineage.ingest.missing_values import null_where
 from lineage.ingest.text_records import BATCH_CELLS, Block, Records, check_width
 from lineage.model import DataType, Loading
 
-_FIX = "write one JSON object on each line"
+_FIX = "write one JSON object on each line, or one array of objects"
 _KINDS = {dict: DataType("jsonb"), list: DataType("jsonb"), str: DataType("varchar")}
 _JSON = ("json", "jsonb")
 _Reader = Callable[[Block, set[int]], list[pa.Array]]

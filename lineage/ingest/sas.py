@@ -3,8 +3,9 @@
 import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from io import BytesIO
 from itertools import count
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,7 +18,7 @@ from lineage.ingest.text_records import BATCH_CELLS, Records, check_width
 from lineage.model import DataType, LineageError, Loading
 
 READ_CELLS = 5_000_000
-"""ReadStat goes through the file from its start for each read, so reads are large."""
+"""ReadStat goes through a .sas7bdat file from its start for each read, so reads are large."""
 _FORMATS = {
     "timestamp": r"DATETIME|DATEAMPM|MDYAMPM|DT[A-Z]+|(E|B|IS)8601(D[NTXZ]|LX)|NLDATM.*|EURDFDT",
     "time": r"TIME|TIMEAMPM|TOD|HHMM|HOUR|MMSS|(E|B|IS)8601(T[MXZ]|LZ)|NLTIM.*",
@@ -38,7 +39,11 @@ class Sas:
         self._file, self._loading = file, loading
         self._encoding = loading.encoding and codecs.lookup(loading.encoding).name
         self._is_transport = file.extension == ".xpt"
-        _, about = self._read(metadataonly=True)
+        with open_file(file) as opened:
+            if opened.content.read(16) == b"**COMPRESSED** *":
+                fix = "write it with the XPORT engine, or as a .sas7bdat file"
+                raise file.fault("this file is from PROC CPORT, which only SAS reads", fix=fix)
+            _, about = self._read(opened.content, metadataonly=True)
         self.names: Sequence[str] = about.column_names
         check_width(file, len(self.names))
         self.description: str = about.file_label or ""
@@ -54,26 +59,50 @@ class Sas:
         self.kinds: Mapping[int, DataType] = found
 
     def records(self, types: Mapping[int, DataType]) -> Iterator[Records]:
-        if self._is_transport:
-            self._check_transport()
         native = frozenset(at for at in range(len(self.names)) if not self._is_text(at))
         size = max(READ_CELLS // max(len(self.names), self._width // 16, 1), 1)
         step = BATCH_CELLS // max(len(self.names), 10)
-        for done in count(0, size):
-            values, _ = self._read(row_offset=done, row_limit=size)
-            rows = len(next(iter(values.values()), ()))
+        parts, done = self._transport_parts(size) if self._is_transport else self._parts(size), 0
+        for part in parts:
+            rows = len(part[0]) if part else 0
             stored_bytes = self._file.path.stat().st_size
             check_expansion(self._file.name, stored_bytes, (done + rows) * self._width)
             for first in range(0, rows, step):
                 columns = [
                     self._texts(cells[first : first + step], at, types.get(at))
-                    for at, cells in enumerate(values.values())
+                    for at, cells in enumerate(part)
                 ]
                 lines = pa.arange(done + first + 1, done + min(first + step, rows) + 1)
                 position = min((done + first) * self._width, self._file.size)
                 yield Records(columns, lines, position, native)
-            if rows < size:
+            done += rows
+
+    def _parts(self, size: int) -> Iterator[list[list[Any]]]:
+        """The columns of `size` rows at a time."""
+        for done in count(0, size):
+            with open_file(self._file) as opened:
+                values, _ = self._read(opened.content, row_offset=done, row_limit=size)
+            yield list(values.values())
+            if len(next(iter(values.values()), ())) < size:
                 return
+
+    def _transport_parts(self, size: int) -> Iterator[list[list[Any]]]:
+        """Rows have one width, so the header with any of them is a transport file too."""
+        (start, length), size = self._rows_in_transport(), size + -size % _CARD
+        with open_file(self._file) as opened:
+            header = opened.content.read(start)
+            given = header[-32:-17].strip()  # version 8 has a count of rows, and 5 has zeros
+            total = int(given) if given.isdigit() else 0
+            if length < total * self._width:
+                raise self._damaged("it ends before its last row")
+            held = total or length // max(self._width, 1)
+            for done in range(0, held, size):
+                rows = min(size, held - done)
+                part = BytesIO(header + opened.content.read(size * self._width))
+                columns = list(self._read(part, row_limit=rows)[0].values())
+                for cells in columns if done + size < held else ():
+                    cells += [""] * (rows - len(cells))  # ReadStat took blank rows for padding
+                yield columns
 
     def _is_text(self, at: int) -> bool:
         return at in self.kinds and self.kinds[at].is_text
@@ -97,30 +126,25 @@ class Sas:
         texts = texts if is_date else pc.replace_substring(texts, ".000000", "")
         return pc.if_else(is_date_like, texts, values.cast(pa.string()))
 
-    def _read(self, **options: Any) -> Any:
+    def _read(self, content: IO[bytes], **options: Any) -> Any:
         import pyreadstat
 
         read: Any = pyreadstat.read_xport if self._is_transport else pyreadstat.read_sas7bdat
         options |= {"output_format": "dict", "disable_datetime_conversion": True}
-        with open_file(self._file) as opened:
-            if opened.content.read(16) == b"**COMPRESSED** *":
-                fix = "write it with the XPORT engine, or as a .sas7bdat file"
-                raise self._file.fault("this file is from PROC CPORT, which only SAS reads", 0, fix)
-            opened.content.seek(0)
-            try:
-                return read(opened.content, encoding=self._encoding, **options)
-            except (UnicodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
-                is_of_text = isinstance(error, UnicodeError) or "cod" in str(error)
-                if not is_of_text and "character set" not in str(error):
-                    raise self._damaged(str(error)) from None
+        content.seek(0)
+        try:
+            return read(content, encoding=self._encoding, **options)
+        except (UnicodeError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            if not (isinstance(error, UnicodeError) or re.search("cod|character set", str(error))):
+                raise self._damaged(str(error)) from None
         if self._is_transport and not self._encoding:  # it does not say, and SAS's default is this
             self.encoding = self._encoding = WESTERN
-            return self._read(**options)
+            return self._read(content, **options)
         fix = self._loading.fix("save it as UTF-8", "set `encoding` to that of its text")
         raise self._file.fault("the text in this SAS file cannot be decoded", fix=fix)
 
-    def _check_transport(self) -> None:
-        """It has no count of rows, so ReadStat takes a cut for the end, and a header for rows."""
+    def _rows_in_transport(self) -> tuple[int, int]:
+        """Their start and length. ReadStat would take a cut for the end, and a header for rows."""
         size, last, headers = 0, b"", list[int]()
         with open_file(self._file) as opened:
             for chunk in opened.chunks():
@@ -131,9 +155,11 @@ class Sas:
         if headers[2:]:
             fix = "write each data set to a transport file of its own"
             raise self._file.fault("this transport file holds several data sets", fix=fix)
-        rest = (size - headers[-1] - _CARD) % max(self._width, 1)
+        start = headers[-1] + _CARD
+        rest = (size - start) % max(self._width, 1)
         if size % _CARD or last[len(last) - rest :].strip(b" \0"):
             raise self._damaged("it ends inside a row")
+        return start, size - start
 
     def _damaged(self, reason: str) -> LineageError:
         message = f"this SAS file is truncated, damaged or unsupported: {reason}"

@@ -177,6 +177,8 @@ def _value(key: str, value: Any, folder: Path) -> Any:
         example = _EXAMPLES.get(key, f"[{key}] on a line of its own, with its options below")
         raise ValueError("", f'"{key}" cannot have this kind of value', f"write {example}")
     fix = did_you_mean(key, [*_EXAMPLES, *_COMMANDS], f"use one of {', '.join(_EXAMPLES)}")
+    if key in ("files", "null", "layout", "encoding", "delimiter", "header", "quoting"):
+        fix = 'settings of data files go under [tables.NAME], or [tables."*"] for all tables'
     raise ValueError("", f'there is no setting "{key}"', fix)
 
 

@@ -95,13 +95,15 @@ def test_a_table_gets_the_rows_that_duckdb_gives_it(tmp_path, name, options, con
         ("'2020/only.csv'", "is neither in the data folder"),
         ("'../secret.csv'", "is neither in the data folder"),
         ("'{root}/secret.csv'", "is neither in the data folder"),
+        ("PROGRAM 'gzip -dc ../secret.csv.gz'", "is neither in the data folder"),
+        ("PROGRAM 'zcat {root}/secret.csv.gz'", "is neither in the data folder"),
         ("link.csv", "link to a place outside"),
         ("out.csv", "is neither in the data folder"),
     ],
 )
 def test_only_the_data_folder_and_the_models_are_searched(tmp_path, source, expected):
     script = f"CREATE TABLE t (id int);\n\\copy t from {source.format(root=tmp_path)} csv"
-    names = "secret.csv", "in/icu/t.csv", "in/deep/only.csv", "model/seeds/own.csv"
+    names = "secret.csv", "secret.csv.gz", "in/icu/t.csv", "in/deep/only.csv", "model/seeds/own.csv"
     write(tmp_path, dict.fromkeys(names, "1\n") | {"model/m.sql": script})
     write(tmp_path, {"in/hosp/t.csv.gz": gzip.compress(b"1\n"), "in/old/t.csv": "1\n"})
     for link in ("in/link.csv", "model/out.csv"):
@@ -111,6 +113,14 @@ def test_only_the_data_folder_and_the_models_are_searched(tmp_path, source, expe
             loaded(tmp_path / "model", data=tmp_path / "in")
     else:
         assert loaded(tmp_path / "model", data=tmp_path / "in") == [(1, expected, 1)]
+
+
+def test_a_missing_file_stops_only_a_run_of_its_table(tmp_path, cli):
+    script = "".join(f"CREATE TABLE {t} (a int); COPY {t} FROM '{t}.csv' CSV;" for t in "tu")
+    write(tmp_path, {"m.sql": script, "data/t.csv": "7\n"})
+    run = "run", "-m", tmp_path / "m.sql", "--db", tmp_path / "w.duckdb", "--table"
+    assert cli(*run, "t").exit_code == 0
+    assert '"u.csv" is neither' in cli(*run, "u").stderr
 
 
 def test_a_column_that_is_renamed_after_its_copy_keeps_its_values(tmp_path, cli):

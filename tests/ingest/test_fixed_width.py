@@ -49,6 +49,13 @@ def test_a_cut_or_a_shifted_line_is_refused(tmp_path, last):
         rows(tmp_path, f"  1  105Anna\n{last}\n", DECLARED)
 
 
+@pytest.mark.parametrize("layout", ["{a: 2-1}", "{a: [1, 2]}", "[{a: 2}]", "t.fts"])
+def test_a_layout_in_another_form_is_shown_the_right_one(layout):
+    model = f"d: {{tables: {{t: {{layout: {layout}, columns: [a]}}}}}}"
+    with pytest.raises(LineageError, match="first and last position"):
+        load_project({"m.yaml": model})
+
+
 FTS = """Extract
 
 File Description: STAYS

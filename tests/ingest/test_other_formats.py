@@ -192,6 +192,11 @@ def test_a_code_keeps_the_zeros_that_its_format_shows(tmp_path, monkeypatch):
     assert codes == [("01602", 1), ("01602-1234", 2), ("7", 3)]
 
 
+def test_a_glob_of_workbooks_passes_over_their_notes(tmp_path):
+    book = workbook(About=[["Made by us"]], Data=[["id", "name"], [1, "a"]])
+    assert rows(tmp_path, book, table(PEOPLE, files=("*.xlsx",)), "x.xlsx") == [(1, "a", 2)]
+
+
 def test_sheets_are_members(tmp_path):
     lines = [["id", "name"], [1, "a"]]
     book = workbook(t=lines, Wards=lines, Sheet1=lines)
@@ -248,6 +253,21 @@ def test_sas_gives_labels_dates_and_missing_values(tmp_path, monkeypatch, transp
         (2, None, None, datetime(1960, 1, 1), None, 2),
         (3, "007", date(2018, 5, 6), None, time(0), 3),
     ]
+
+
+@pytest.mark.parametrize("version", [5, 8])
+@pytest.mark.parametrize("count", [158, 161])
+def test_a_transport_file_is_read_in_parts(tmp_path, monkeypatch, version, count):
+    pandas, pyreadstat = map(import_module, ("pandas", "pyreadstat"))
+    monkeypatch.setattr(sas, "READ_CELLS", 1)
+    texts = ["" if 70 < n < 90 else str(n) for n in range(count)]
+    path = tmp_path / "t.xpt"
+    pyreadstat.write_xport(pandas.DataFrame({"A": texts}), path, file_format_version=version)
+    expected = [(text or None, n) for n, text in enumerate(texts, 1)]
+    assert rows(tmp_path, path.read_bytes(), table(), "t.xpt") == expected
+    if version == 8:  # only its count shows a cut between two rows
+        with pytest.raises(LineageError, match="before its last row"):
+            rows(tmp_path, path.read_bytes()[: -240 - 80 * (count > 160)], table(), "t.xpt")
 
 
 @pytest.mark.parametrize(

@@ -354,12 +354,14 @@ def _date_format(value: Value, _: Diagnostics) -> str:
 
 
 def _layout(value: Value, _: Diagnostics) -> tuple[Field, ...]:
-    fields = []
-    for name, place in value.pairs():
-        try:
+    fields, at = [], value.location
+    try:
+        for name, place in value.pairs():
+            at = place.location
             fields.append(Field.at(name_in(name), place.text()))
-        except ValueError as error:
-            raise fault(f'"{place.text()}" is no place', place.location, str(error)) from None
+    except (ValueError, LineageError):
+        fix = "write each field's first and last position, from 1: {id: 1-5, paid: 6-13 .2}"
+        raise fault("this is no layout of fields", at, fix) from None
     return tuple(fields)
 
 
