@@ -28,6 +28,19 @@ class RuleQueries:
         assert self.table.ruleset
         return explicit_query(replace(self.table, query=self.table.ruleset.verdicts), self.project)
 
+    def without_replayed(self) -> exp.Query:
+        """The verdicts on Bronze alone. Reading rows back from JSON takes most of the planning."""
+        verdicts = self.verdicts.copy()
+        for union in list(verdicts.find_all(exp.Union)):
+            rows = union.expression.args.get("from_")
+            if (
+                rows
+                and rows.this.key == "table"
+                and name_of(rows.this) == self.table.reject_journal
+            ):
+                union.replace(union.this)
+        return verdicts
+
     def explicit(self, query: exp.Query) -> exp.Query:
         return explicit_query(replace(self.table, query=query), self._with_verdicts)
 

@@ -143,11 +143,17 @@ class RuleStatements:
         """The journal, as the FROM item `j`."""
         return trees.aliased(trees.stored(self.journal.table), "j")
 
-    def entries(self) -> exp.Expr:
-        """Each verdict as the journal would hold it, as the FROM item `v`."""
+    def entries(self, where: exp.Expr) -> exp.Expr:
+        """Some verdicts as the journal would hold them. Both are the FROM item `v`.
+
+        They are chosen first, or DuckDB would write the JSON of every row.
+        """
         assert self._ruleset.entries
         entries = self._ruleset.entries.select(SOURCE, WON, REJECTED, STOPS, FIRED, REPLAYED)
-        return trees.aliased(self._queries.explicit(entries), "v")
+        query = self._queries.explicit(entries)
+        chosen = trees.select_from(trees.table(VERDICTS, "v")).where(where, copy=False)
+        query.args["from_"].set("this", trees.aliased(chosen, VERDICTS))
+        return trees.aliased(query, "v")
 
     def is_known(self, *tests: exp.Expr) -> exp.Expr:
         """The journal has the row of `v`."""
@@ -228,7 +234,7 @@ class RuleStatements:
         test = "v._won AND v._rejected AND NOT is_purged OR is_known"
         is_concerned = template(test, is_purged=self.is_purged(), is_known=self.is_known())
         held = trees.columns((*names, SOURCE, WON, REJECTED, STOPS, FIRED, REPLAYED), "v")
-        concerned = trees.select(held, self.entries(), is_concerned)
+        concerned = trees.select(held, self.entries(is_concerned))
         yield CreateAs(_ENTRIES, self.sql.sql(concerned), temporary=True)
         for test, values in changes.items():
             yield self._update(values, same_row(template(test)), _ENTRIES)

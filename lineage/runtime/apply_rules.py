@@ -20,32 +20,50 @@ from lineage.runtime.bookkeeping.erasures import note_purge, note_purged_rows, n
 from lineage.runtime.context import Context, Counts
 from lineage.runtime.explain_failure import require_passing
 from lineage.runtime.reject_journal import TOMBSTONES, RejectJournal, change_any, timestamp
+from lineage.runtime.touched_rows import TouchedRows
 from lineage.sql import trees
+from lineage.sql.names import name_of, table_references
 from lineage.sql.parse.parser import sql as template
 
 
-def apply_rules(context: Context, sql: Statements, input_state: str, *, is_new: bool) -> None:
+def apply_rules(
+    context: Context, sql: Statements, input_state: str, *, is_new: bool, starts_over: bool
+) -> None:
     table, engine, request = sql.table, context.engine, context.request
     assert table.ruleset
     rules = RuleStatements(sql, timestamp(request.now), TOMBSTONES)
-    is_replay, journal = table.name in request.replay, None
-    if table.ruleset.rejects:
-        journal = _judge_with_journal(context, rules, table.ruleset.rejects)
-    else:
-        engine.apply(*rules.judge())
-    _execute(context, rules, rules.fill(is_replay=is_replay, is_empty=is_new))
+    is_replay, rejects = table.name in request.replay, table.ruleset.rejects
+    journal = rejects and _redacted_journal(context, rules, rejects)
+    reads_back = journal and journal.feeds_table(is_replay=is_replay)
+    verdicts = sql.rule_queries.verdicts if reads_back else sql.rule_queries.without_replayed()
+    touched: TouchedRows | None = TouchedRows(context, rules, verdicts)
+    if starts_over or is_replay or not (touched and touched.judge(journal)):
+        touched = None
+        engine.apply(*rules.judge(sql.sql(verdicts)))
+    if journal and rejects:
+        _follow_and_purge(context, rules, journal, rejects)
+    actions = rules.fill(is_replay=is_replay, is_empty=is_new)
+    _execute(context, rules, (a for a in actions if reads_back or not isinstance(a, Loop)), touched)
     if journal:
+        journal.note_tombstones()
         note_purged_rows(context.ledger, rules.journal.table.name, *journal.count_purged())
         context.book(rules.journal.table, engine.count(rules.journal.name))
         if is_replay:
             request.replayed[table.relation] = journal.replayed()
     kept = engine.count(sql.name)
     context.book(table, kept, input_state)
-    context.account(table, {"": _counts(context, rules, journal, kept)})
-    _execute(context, rules, rules.finish())
+    counts = _counts(context, rules, journal, kept)
+    _execute(context, rules, rules.finish(), touched)
+    if touched:
+        counts["in", ""] += touched.others
+        counts["dropped", DEDUPLICATED] += touched.others - touched.others_kept
+        touched.close()
+    context.account(table, {"": counts})
 
 
-def _execute(context: Context, rules: RuleStatements, actions: Iterable[Action]) -> None:
+def _execute(
+    context: Context, rules: RuleStatements, actions: Iterable[Action], touched: TouchedRows | None
+) -> None:
     engine = context.engine
     for action in actions:
         match action:
@@ -53,7 +71,11 @@ def _execute(context: Context, rules: RuleStatements, actions: Iterable[Action])
                 while any(change_any(engine, update) for update in action.updates):
                     engine.apply(*rules.judge_again())
             case Check():
+                if touched and VERDICTS in map(name_of, table_references(action.offenders)):
+                    touched.within(action.offenders)
                 require_passing(engine, rules.sql, [action])
+            case Truncate() if touched:
+                touched.remove()
             case Truncate():
                 context.objects.empty(rules.sql)
             case Update():
@@ -62,14 +84,19 @@ def _execute(context: Context, rules: RuleStatements, actions: Iterable[Action])
                 engine.apply(action)
 
 
-def _judge_with_journal(context: Context, rules: RuleStatements, rejects: Rejects) -> RejectJournal:
-    """The verdicts read the journal back, so it is first redacted, followed and purged."""
-    table, engine, request = rules.sql.table, context.engine, context.request
+def _redacted_journal(context: Context, rules: RuleStatements, rejects: Rejects) -> RejectJournal:
     _open_journal(context, rules.journal)
     journal = RejectJournal(context, rules)
     journal.redact()
     note_redactions(context.ledger, rejects.journal, rejects.redacted)
-    engine.apply(*rules.judge())
+    return journal
+
+
+def _follow_and_purge(
+    context: Context, rules: RuleStatements, journal: RejectJournal, rejects: Rejects
+) -> None:
+    """The verdicts read the journal back, so they are made again if it changes."""
+    table, engine, request = rules.sql.table, context.engine, context.request
     has_changed = journal.follow_replaced_files()
     if table.name in request.purge:
         purged = request.purged[table.relation] = journal.purge(rejects, request.now)
@@ -78,7 +105,6 @@ def _judge_with_journal(context: Context, rules: RuleStatements, rejects: Reject
             note_purge(context.ledger, rejects.journal)
     if has_changed:
         engine.apply(*rules.judge_again())
-    return journal
 
 
 def _counts(

@@ -34,7 +34,7 @@ def build(context: Context, step: Step, *, is_read: bool) -> None:
         return
     context.script_steps.prepare(step.table.name)
     if step.table.ruleset:
-        apply_rules(context, sql, input_state, is_new=step.creates)
+        apply_rules(context, sql, input_state, is_new=step.creates, starts_over=step.loses_rows)
         for member in filter(None, (sql, sql.lasting_journal)):
             context.states.note_filled(member)
         return

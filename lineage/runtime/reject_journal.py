@@ -45,6 +45,7 @@ from lineage.sql import trees
 from lineage.sql.parse.parser import sql as template
 
 TOMBSTONES = f"{SCHEMA}.purged"
+_TOMBSTONES_NOTE = "tombstones"
 _MOVES = "_lineage_moves"
 _TIMESTAMP = DataType("timestamp")
 
@@ -94,7 +95,35 @@ class RejectJournal:
 
     def redact(self) -> None:
         for where, raw in self._sql.rule_queries.redactions():
-            self._engine.apply(self._sql.update(self._name, {RAW: raw}, where))
+            if self._context.count(self._sql, trees.stored(self._rules.journal.table), where):
+                self._engine.apply(self._sql.update(self._name, {RAW: raw}, where))
+
+    def feeds_table(self, *, is_replay: bool) -> bool:
+        """Whether the verdicts may need a reject whose row Bronze lacks."""
+        is_fed = "TRUE" if is_replay else "j.resolved_at = j.last_evaluated_at"
+        test = f"{is_fed} AND j.source_relation = feed AND NOT is_loaded"
+        same = template("loaded._source_row_id = j._source_row_id")
+        ruleset = self._sql.table.ruleset
+        return any(
+            self.count(
+                test, feed=f.name, is_loaded=trees.exists(trees.table(f.table, "loaded"), same)
+            )
+            for f in (ruleset.feeds if ruleset else ())
+        )
+
+    def note_tombstones(self) -> None:
+        self._context.ledger.set_note(_TOMBSTONES_NOTE, self._rules.journal.table.name, self._sum())
+
+    def has_other_tombstones(self) -> bool:
+        """Whether another client has changed them since they were noted."""
+        return (
+            self._context.ledger.note(_TOMBSTONES_NOTE, self._rules.journal.table.name)
+            != self._sum()
+        )
+
+    def _sum(self) -> str:
+        own = self._sql.sql(template("journal = own", own=self._rules.journal.table.name))
+        return str(self._engine.hash_sum(TOMBSTONES, own) or "") if self._engine.is_shared else ""
 
     def follow_replaced_files(self) -> bool:
         """A replaced file's lines get new row ids. A reject follows its record, if it can."""
@@ -108,9 +137,9 @@ class RejectJournal:
     ) -> bool:
         sql, rules = self._sql, self._rules
         is_stray = template(
-            "own AND CAST(j._source_row_id AS text) ~ supplied AND NOT is_loaded",
+            "own AND supplied AND NOT is_loaded",
             own=own,
-            supplied=f"^{SUPPLIED_ROW_ID}$",
+            supplied=has_supplied_id(),
             is_loaded=is_loaded(),
         )
 
@@ -121,13 +150,13 @@ class RejectJournal:
             return False
         is_heir = template(
             "NOT v._replayed AND replaces AND NOT is_known AND NOT is_purged",
-            replaces=_load("v").isin(query=strays({"load_id": _load("j")})),
+            replaces=load_of("v").isin(query=strays({"load_id": load_of("j")})),
             is_known=rules.is_known(),
             is_purged=rules.is_purged(),
         )
         ours, theirs = _identity("j", content), _identity("v", _content("v"))
         old = strays(ours | trees.columns([ROW_ID], "j"))
-        new = trees.select(theirs | trees.columns(moved, "v"), rules.entries(), is_heir)
+        new = trees.select(theirs | trees.columns(moved, "v"), rules.entries(is_heir))
         same = (trees.equals(trees.column(n, "stray"), trees.column(n, "heir")) for n in ours)
         values = trees.columns((SOURCE_RELATION, *moved), "heir")
         values["row_id"] = trees.column(ROW_ID, "stray")
@@ -179,7 +208,11 @@ def _content(of: str) -> exp.Expr:
     return template("md5(replace(CAST(raw AS text), row_id, ''))", raw=raw, row_id=row_id)
 
 
-def _load(of: str) -> exp.Expr:
+def has_supplied_id() -> exp.Expr:
+    return template("CAST(j._source_row_id AS text) ~ supplied", supplied=f"^{SUPPLIED_ROW_ID}$")
+
+
+def load_of(of: str) -> exp.Expr:
     """A file that takes the place of another has its load number, with which a row id starts."""
     return template("substr(row_id, 1, 8)", row_id=trees.column(ROW_ID, of, TEXT))
 
@@ -187,9 +220,9 @@ def _load(of: str) -> exp.Expr:
 def _identity(of: str, content: exp.Expr) -> dict[str, exp.Expr]:
     """What stays the same for a record whose file is replaced. Equal records pair off in order."""
     order = exp.Ordered(this=trees.column(ROW_ID, of), nulls_first=False)
-    nth = trees.over(exp.RowNumber(), [_load(of), content.copy()], [order])
+    nth = trees.over(exp.RowNumber(), [load_of(of), content.copy()], [order])
     source = trees.columns([SOURCE_RELATION], of)
-    return source | {"load_id": _load(of), "content_hash": content.copy(), "nth": nth}
+    return source | {"load_id": load_of(of), "content_hash": content.copy(), "nth": nth}
 
 
 _LOST = "_lineage_lost"

@@ -19,7 +19,7 @@ from lineage.db import Engine, EngineError
 from lineage.graph_search import deepest_first
 from lineage.model import LineageError, Project, Table, TableKind, fault
 from lineage.runtime.bookkeeping import format_1
-from lineage.runtime.bookkeeping.ledger import Ledger, TableEntry
+from lineage.runtime.bookkeeping.ledger import FileEntry, Ledger, TableEntry
 from lineage.runtime.bookkeeping.outside_edits import (
     allowed_missing,
     edits_hash,
@@ -44,8 +44,25 @@ class InputStates:
 
     def of_inputs(self, table: Table) -> str:
         """Without the later tables that its foreign keys refer to, which do not decide its rows."""
-        earlier = (name for name in table.inputs if self._places[name] < self._places[table.name])
-        return checksum([self.of_table(name) for name in earlier])
+        return checksum([self.of_table(name) for name in self._earlier(table)])
+
+    def _earlier(self, table: Table) -> list[str]:
+        return [name for name in table.inputs if self._places[name] < self._places[table.name]]
+
+    def added_files(self, table: Table, feeds: Collection[str]) -> list[FileEntry] | None:
+        """Those that these inputs have gained since it was filled. None if more has changed."""
+        entry, added = self.ledger.tables[table.name], []
+        states = {name: self.of_table(name) for name in self._earlier(table)}
+        for name in feeds:
+            files = self.ledger.files.get(name, {}).values()
+            if new := [file for file in files if file.run > entry.run]:
+                if self.edits_hash(self.project.tables[name]):
+                    return None
+                last = max((file.run for file in files if file.run <= entry.run), default=0)
+                rows = self.ledger.engine.count(self._sql(self.project.tables[name]))
+                states[name] = (name, last), rows - sum(file.kept for file in new)
+                added += new
+        return added if checksum([*states.values()]) == entry.input_state else None
 
     def is_current(self, table: Table) -> bool:
         """Whether its inputs hold what they held when it was filled."""

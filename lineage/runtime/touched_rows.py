@@ -1,0 +1,147 @@
+"""Judging only a part of a large entity again, when its feeds have only gained files.
+
+A row's verdict follows from the rows of its key, the journal and other tables. So the part is all
+rows that share a key with a new row, a reject or a purged reject. Every statement on the journal
+then finds what it would find in a whole build, and each other row stays kept or deduplicated.
+"""
+
+from collections.abc import Collection, Iterator
+
+from sqlglot import exp
+
+from lineage.compiler.rule_statements import RuleStatements, same_row
+from lineage.db.change_statements import Analyze, CreateAs, Delete, Drop
+from lineage.model.loading import FILE, RECORD
+from lineage.model.quality import REPLAYED, ROW_ID, SOURCE, VERDICTS
+from lineage.runtime.bookkeeping.outside_edits import has_row_hash
+from lineage.runtime.context import Context
+from lineage.runtime.reject_journal import TOMBSTONES, RejectJournal, has_supplied_id, load_of
+from lineage.sql import trees
+from lineage.sql.calls import volatility
+from lineage.sql.names import name_of, table_references
+from lineage.sql.parse.parser import sql as template
+
+FEWEST_ROWS, LARGEST_SHARE = 20_000, 0.25
+"""Below so many rows, or above this share of new and rejected ones, a whole build is as quick."""
+_KEYS, _TOUCHED = "_lineage_keys", "_lineage_touched"
+
+
+class TouchedRows:
+    def __init__(self, context: Context, rules: RuleStatements, verdicts: exp.Query) -> None:
+        ruleset = rules.sql.table.ruleset
+        assert ruleset
+        self._context, self._rules, self._sql, self._verdicts = context, rules, rules.sql, verdicts
+        self._table, self._feeds = rules.sql.table, {f.table: f.name for f in ruleset.feeds}
+        self._mapped = verdicts.ctes[0].this
+        self._key = [n for n in self._table.grain_columns if n in self._mapped.named_selects]
+        self._identity = (ROW_ID,) if ROW_ID in self._table.by_name else (FILE, RECORD)
+        self._delivered = sum(context.ledger.tables[name].row_count for name in self._feeds)
+        self.others = self.others_kept = 0
+        """The incoming rows that are not judged, and those of them that the table holds."""
+
+    def judge(self, journal: RejectJournal | None) -> bool:
+        """Fill VERDICTS with these rows. False, with nothing done, if all must be judged."""
+        sql, engine = self._sql, self._context.engine
+        if (files := self._new_files(journal)) is None:
+            return False
+        engine.apply(CreateAs(_KEYS, sql.sql(self._keys()), temporary=True), Analyze(_KEYS))
+        touched = sql.sql(self._touched(files, journal))
+        engine.apply(CreateAs(_TOUCHED, touched, temporary=True), Analyze(_TOUCHED), Drop(_KEYS))
+        engine.apply(*self._rules.judge(sql.sql(self.within(self._verdicts.copy()))))
+        if engine.count(VERDICTS) != engine.count(_TOUCHED):  # a row id is empty or repeated
+            engine.apply(Drop(VERDICTS), Drop(_TOUCHED))
+            return False
+        loaded = self._context.count(sql, trees.table(VERDICTS), template("NOT _replayed"))
+        feeds = (sql.table_sql(self._context.project.tables[name]) for name in self._feeds)
+        self.others = sum(map(engine.count, feeds)) - loaded
+        return True
+
+    def remove(self) -> None:
+        """Take them out of the table."""
+        sql, engine = self._sql, self._context.engine
+        self._context.objects.release(self._table.name)
+        engine.apply(Delete(sql.name, sql.sql(self._is_touched(self._table.name)), "r"))
+        self.others_kept = engine.count(sql.name)
+
+    def within(self, query: exp.Query) -> exp.Query:
+        """Let a query that makes or reads the verdicts see only these rows of feeds and table."""
+        for node in list(table_references(query)):
+            if (name := name_of(node)) in (*self._feeds, self._table.name):
+                table = self._context.project.tables[name]
+                rows = trees.aliased(trees.stored(table), "r")
+                part = trees.select(trees.columns(table.by_name, "r"), rows, self._is_touched(name))
+                node.replace(trees.aliased(part, node.alias_or_name))
+        return query
+
+    def close(self) -> None:
+        self._context.engine.apply(Drop(_TOUCHED))
+
+    def _new_files(self, journal: RejectJournal | None) -> Collection[str] | None:
+        """None if anything else has changed since the table was filled, or might have."""
+        context, ledger = self._context, self._context.ledger
+        if not context.engine.is_shared or self._delivered < FEWEST_ROWS:
+            return None
+        files = context.states.added_files(self._table, self._feeds)
+        if files is None or not self._is_by_key() or (journal and journal.has_other_tombstones()):
+            return None
+        rejects = [ledger.tables[one.table.name].row_count for one in self._sql.with_journals[1:]]
+        if sum(file.kept for file in files) + sum(rejects) > LARGEST_SHARE * self._delivered:
+            return None
+        last_run = ledger.tables[self._table.name].run
+        for member in self._sql.with_journals:
+            context.engine.hold(member.name)
+            context.states.forget(member.table)
+            name = member.table.name
+            is_known = ledger.tables[name].run == last_run and has_row_hash(ledger, name)
+            if not is_known or context.states.edits_hash(member.table):
+                return None
+        return [file.file for file in files]
+
+    def _is_by_key(self) -> bool:
+        """No rule compares rows of different keys, as `unique` does, or reads the clock."""
+        windows = (one.args["partition_by"] for one in self._verdicts.find_all(exp.Window))
+        parts = ({one.name for one in window if isinstance(one, exp.Column)} for window in windows)
+        is_steady = not any(map(volatility, self._verdicts.find_all(exp.Func)))
+        return is_steady and all(part.issuperset(self._key) for part in parts)
+
+    def _keys(self) -> exp.Query:
+        """Of every incoming row. No other field is computed."""
+        wanted, keys = {*self._key, SOURCE, *self._identity, FILE, REPLAYED}, self._mapped.copy()
+        for branch in list(keys.find_all(exp.Select)):
+            if branch.named_selects == self._mapped.named_selects:
+                branch.set("expressions", [one for one in branch.selects if one.alias in wanted])
+        return keys
+
+    def _touched(self, files: Collection[str], journal: RejectJournal | None) -> exp.Query:
+        def rows(where: exp.Expr) -> exp.Select:
+            values = trees.columns((SOURCE, *self._identity, *self._key), "v")
+            return trees.select(values, trees.table(_KEYS, "v"), where)
+
+        is_new = trees.is_in(trees.column(FILE, "v"), map(trees.literal, files or [""]))
+        tests = [is_new, *(self._is_noted() if journal else ())]
+        first = trees.union_all([*map(rows, tests)])
+        same = (trees.equals(trees.column(n, "v"), trees.column(n, "first")) for n in self._key)
+        sharing = rows(trees.exists(trees.table("first"), trees.all_of(same)))
+        both = trees.select_from(trees.table("first")).union(sharing, copy=False)
+        identity = trees.columns((SOURCE, *self._identity))
+        found = trees.select(identity, trees.aliased(both, "both")).distinct(copy=False)
+        return trees.with_steps(found, {"first": first})
+
+    def _is_noted(self) -> Iterator[exp.Expr]:
+        """`v` is a reject, or was purged, or may inherit one of those from a replaced file."""
+        rules = self._rules
+        yield from (rules.is_known(), rules.is_purged())
+        is_loaded = trees.exists(trees.table(_KEYS, "v"), same_row(template("NOT v._replayed")))
+        is_stray = template("supplied AND NOT x", supplied=has_supplied_id(), x=is_loaded)
+        purged = trees.select({"load_id": load_of("j")}, trees.table(TOMBSTONES, "j"), is_stray)
+        rejected = trees.select({"load_id": load_of("j")}, rules.rejects(), is_stray.copy())
+        yield load_of("v").isin(query=rejected.union(purged.where(rules.is_own_tombstone())))
+
+    def _is_touched(self, name: str) -> exp.Expr:
+        """A condition on `r`, which is a feed or the table."""
+        values = trees.columns(self._identity, "r")
+        if len(self._feeds) > 1:
+            feed = self._feeds.get(name)
+            values[SOURCE] = trees.literal(feed) if feed else trees.column(SOURCE, "r")
+        same = (trees.equals(trees.column(n, "t"), value) for n, value in values.items())
+        return trees.exists(trees.table(_TOUCHED, "t"), trees.all_of(same))
