@@ -34,6 +34,7 @@ from lineage.transpile.macros import Macro, helpers
 from lineage.transpile.sql_text import (
     called_names,
     is_lambda,
+    is_term,
     lambda_variables,
     replace_calls,
     split_name_token,
@@ -163,12 +164,25 @@ class MacroWriter(Writer):
         failing = "CASE WHEN CAST(_why AS BOOLEAN) THEN NULL END"
         return leaf(_without_error(inlined, lambda message: bound({"_why": message}, failing)))
 
+    def aggregate(self, call: Aggregate) -> str:
+        """With DISTINCT, DuckDB cannot tell that it is ordered by its operand, if that is a macro."""
+        first = call.order[0] if call.distinct and call.order else None
+        if not first or is_simple(first.this) or self.write(first.this) != call.operands[0]:
+            return super().aggregate(call)
+        if call.name not in ("array_agg", "string_agg"):
+            return super().aggregate(call._replace(order=[]))
+        way = "'DESC'" if first.args.get("desc") else "'ASC'"
+        nulls = "'NULLS FIRST'" if first.args.get("nulls_first") else "'NULLS LAST'"
+        return self.sorted_aggregate(call, first.this, f"{way}, {nulls}")
+
     # With these three, the SQL has the model's edges when it is read back from dbt's manifest.
 
-    def sorted_aggregate(self, call: Aggregate, key: exp.Expr) -> str:
+    def sorted_aggregate(
+        self, call: Aggregate, key: exp.Expr, way: str = "'ASC', 'NULLS LAST'"
+    ) -> str:
         is_text = call.name == "string_agg"
         value = self.write(key) if is_text else call.operands[0]
-        items = f"list_sort(array_agg(DISTINCT {value}){call.clauses}, 'ASC', 'NULLS LAST')"
+        items = f"list_sort(array_agg(DISTINCT {value}){call.clauses}, {way})"
         return f"list_aggr({items}, 'string_agg', {call.operands[1]})" if is_text else items
 
     def idle_cast(self, column: exp.Expr, datatype: DataType) -> exp.Expr:
@@ -269,7 +283,19 @@ def _in_place(name: str, operands: list[str]) -> str | None:
     if name not in HELPERS:
         return None
     names, body = _standalone(name)
-    return bound(dict(zip(names, operands, strict=True)), body) if names else f"({body})"
+    values = dict(zip(names, operands, strict=True)) if names else {}
+    if not all(_can_copy(own, value, body) for own, value in values.items()):
+        return bound(values, body)
+    return f"({_renamed(body, {own: v if is_term(v) else f'({v})' for own, v in values.items()})})"
+
+
+def _can_copy(parameter: str, value: str, body: str) -> bool:
+    """That saves a lambda, which is slow to plan. Inside another, a name might be hidden."""
+    found = tokens(body)
+    uses = sum(split_name_token(token)[0] == parameter for token in found)
+    is_plain = len(tokens(value)) == 1 and not value.startswith("$")
+    is_marked = parameter.startswith("_given__")
+    return is_marked and (uses == 1 or is_plain) and not any(map(is_lambda, found))
 
 
 @cache

@@ -161,9 +161,7 @@ def _is_short(node: exp.Expr) -> bool:
 
 def _digits_and_scale(datatype: DataType | None) -> str:
     scale = scale_of(datatype)
-    digits = (
-        f"replace(CAST(CAST($1 AS DECIMAL(18, {scale})) AS VARCHAR), '.', '')" if scale else "$1"
-    )
+    digits = f"CAST($1 AS DOUBLE) * 1e{scale}" if scale else "$1"  # the cast rounds its error away
     return f"CAST({digits} AS BIGINT), {scale}"
 
 

@@ -66,10 +66,11 @@ read_number(written) AS
 -- The ways out. Each stops unless its answer is PostgreSQL's.
 held(n, scale) AS
   CAST(CASE WHEN n.doubt = 0 AND n.scale <= scale THEN n.digits * lineage.power_of_ten(scale - n.scale)
-            WHEN n.doubt = 0 AND n.digits % lineage.unit(n, scale) = 0
-            THEN n.digits // lineage.unit(n, scale)
-            ELSE lineage.too_long(n)
-       END AS DECIMAL(38, 0));
+            ELSE lineage.without_places(n, scale) END AS DECIMAL(38, 0));
+
+without_places(n, scale) AS
+  CASE WHEN n.doubt = 0 AND n.digits % lineage.unit(n, scale) = 0 THEN n.digits // lineage.unit(n, scale)
+       ELSE lineage.too_long(n) END;
 
 parse_numeric(value) AS
   CASE WHEN length(value) <= 21 AND NOT contains(lower(value), 'e') THEN CAST(value AS DECIMAL(38, 20))
@@ -160,16 +161,24 @@ first_group(figures, after) AS
   {'weight': (length(figures) - after) >> 2,
    'first': CAST(left(figures || '000', ((length(figures) - after) & 3) + 1) AS INTEGER)};
 
--- a * 10^shift / b, in steps that keep each dividend within 38 digits.
+-- a * 10^shift / b, in steps that keep each dividend within 38 digits. DuckDB divides a HUGEINT
+-- bit by bit, so a float guesses each step's 14 digits, and the exact rest may be below zero.
 -- Each item of the list but the first gives, as `whole`, the power of ten of its step.
 long_division(a, b, shift, step) AS
   list_reduce(
-    list_prepend({'whole': a // b, 'rest': a % b, 'divisor': b},
+    list_prepend(invoke(lambda whole: {'whole': whole, 'rest': a - whole * b, 'divisor': b}, a // b),
       list_transform(range(shift, 0, -step), lambda remaining:
         {'whole': lineage.power_of_ten(least(remaining, step)), 'rest': a, 'divisor': b})),
     lambda done, ahead: {
-      'whole': done['whole'] * ahead['whole'] + done['rest'] * ahead['whole'] // done['divisor'],
-      'rest': done['rest'] * ahead['whole'] % done['divisor'], 'divisor': done['divisor']});
+      'whole': done['whole'] * ahead['whole'] + lineage.next_digits(done, ahead),
+      'rest': done['rest'] * ahead['whole'] - lineage.next_digits(done, ahead) * done['divisor'],
+      'divisor': done['divisor']});
+
+next_digits(_done, _ahead) AS
+  CAST(CAST(_done['rest'] AS DOUBLE) * CAST(_ahead['whole'] AS DOUBLE) / CAST(_done['divisor'] AS DOUBLE) AS BIGINT);
+
+division_step(_divisor) AS
+  least(greatest(38 - lineage.digit_count(_divisor), 1), 14);
 
 -- PostgreSQL keeps 16 digits, and at least as many places as either operand has.
 quotient_plan(a, b, above, below) AS
@@ -179,44 +188,58 @@ quotient_plan(a, b, above, below) AS
     greatest(a.scale, b.scale, 0,
       16 - 4 * (above.weight - below.weight - CAST(above.first <= below.first AS INTEGER))));
 
-planned_quotient(_plan) AS
-  lineage.any_quotient(_plan['a'], _plan['b'], _plan['scale'], _plan['most'],
-    lineage.long_division(abs(_plan['a']['digits']), abs(_plan['b']['digits']),
-      _plan['scale'] + _plan['b']['scale'] - _plan['a']['scale'],
-      greatest(38 - lineage.digit_count(_plan['b']['digits']), 1)));
+long_quotient(plan) AS
+  lineage.any_quotient(plan.a, plan.b, plan.scale, plan.most,
+    lineage.long_division(abs(plan.a['digits']), abs(plan.b['digits']),
+      plan.scale + plan.b['scale'] - plan.a['scale'], lineage.division_step(plan.b['digits'])));
 
 any_quotient(a, b, scale, most, found) AS
   lineage.number(
-    sign(a.digits) * sign(b.digits) * (found.whole + CAST(found.rest >= found.divisor - found.rest AS INTEGER)),
+    sign(a.digits) * sign(b.digits) * (found.whole + CASE WHEN found.rest > (found.divisor - 1) >> 1 THEN 1
+                                                          WHEN -found.rest > found.divisor >> 1 THEN -1 ELSE 0 END),
     scale, most,
     CASE WHEN a.doubt + b.doubt > 0
          THEN pow(10, -scale) + (a.doubt + b.doubt * abs(lineage.roughly(a) / lineage.roughly(b)))
            / greatest(abs(lineage.roughly(b)) - b.doubt, 1e-300)
-         WHEN found.rest > 0 AND scale < most THEN pow(10, -scale) ELSE 0 END);
+         WHEN found.rest <> 0 AND scale < most THEN pow(10, -scale) ELSE 0 END);
 
--- The usual case, of up to 13 digits, which floats hold exactly. It takes one division.
+-- The usual case, of up to 13 digits, which floats hold exactly.
 short_weight(_digits, _scale) AS
   CASE WHEN _digits = 0 THEN 0 ELSE (CAST(floor(log10(abs(_digits))) AS INTEGER) - _scale) >> 2 END;
 
-short_first(_digits, _shift) AS
-  floor(abs(_digits) * pow(10, greatest(-_shift, 0)) / pow(10, greatest(_shift, 0)));
+short_first(_digits, _scale) AS
+  floor(abs(_digits) * 1e3 / pow(10, _scale + 4 * lineage.short_weight(_digits, _scale) + 3));
+
+short_scale(_a, _a_scale, _b, _b_scale) AS
+  greatest(_a_scale, _b_scale, 16 - 4 * (lineage.short_weight(_a, _a_scale) - lineage.short_weight(_b, _b_scale)
+    - CAST(lineage.short_first(_a, _a_scale) <= lineage.short_first(_b, _b_scale) AS INTEGER)));
 
 short_quotient(a, a_scale, b, b_scale) AS
-  invoke(lambda scale:
-    lineage.number((a * lineage.power_of_ten(scale + b_scale - a_scale) + sign(a) * (abs(b) >> 1))
-      // CASE WHEN b = 0 AND a IS NOT NULL THEN error('division by zero') ELSE b END, scale, scale, 0),
-    invoke(lambda above, below: greatest(a_scale, b_scale, 16 - 4 * (above - below - CAST(
-        lineage.short_first(a, a_scale + 4 * above) <= lineage.short_first(b, b_scale + 4 * below) AS INTEGER))),
-      lineage.short_weight(a, a_scale), lineage.short_weight(b, b_scale)));
+  lineage.corrected_quotient(a, CASE WHEN b = 0 AND a IS NOT NULL THEN error('division by zero') ELSE b END,
+    b_scale - a_scale, lineage.short_scale(a, a_scale, b, b_scale));
 
+-- A float guesses a little too low. The dividend is below 2e33, so what is left of it fits a BIGINT.
+corrected_quotient(a, b, shift, scale) AS
+  lineage.number(lineage.low_guess(a, b, scale + shift) + (sign(a) * (abs(b) >> 1)
+    + CAST(a * lineage.power_of_ten(scale + shift) - lineage.low_guess(a, b, scale + shift) * b AS BIGINT)) // b,
+    scale, scale, 0);
+
+low_guess(_a, _b, _shift) AS
+  CAST(trunc(_a * pow(10, _shift) * (1 - 1e-15) / _b) AS HUGEINT);
+
+-- DuckDB prepares a lambda's body anew for each batch, so the rare case is only called from this one.
 over(a, b) AS
   CASE WHEN a.digits IS NULL OR b.digits IS NULL THEN NULL
-       WHEN b.digits = 0 THEN error('division by zero')
-       WHEN a.doubt + b.doubt = 0 AND greatest(a.most, b.most) <= 8 AND a.most + b.most = a.scale + b.scale
-         AND least(a.scale, b.scale) >= 0 AND greatest(abs(a.digits), abs(b.digits)) < 10000000000000
+       WHEN lineage.is_small(a) AND lineage.is_small(b)
        THEN lineage.short_quotient(CAST(a.digits AS BIGINT), a.scale, CAST(b.digits AS BIGINT), b.scale)
-       ELSE invoke(lambda plan: lineage.planned_quotient(plan),
-         lineage.quotient_plan(a, b, lineage.leading(a), lineage.leading(b))) END;
+       ELSE lineage.long_quotient(lineage.checked_plan(a, b)) END;
+
+is_small(n) AS
+  n.doubt = 0 AND n.most = n.scale AND n.scale BETWEEN 0 AND 8 AND abs(n.digits) < 10000000000000;
+
+checked_plan(a, b) AS
+  CASE WHEN b.digits = 0 THEN error('division by zero')
+       ELSE lineage.quotient_plan(a, b, lineage.leading(a), lineage.leading(b)) END;
 
 -- A float gives the first 18 digits of a root, and what their square misses gives the others.
 root_to(_n, _wanted) AS
@@ -340,7 +363,7 @@ chosen_power(p) AS
 
 inverse(_n, _scale, _most) AS
   lineage.any_quotient(lineage.whole_number(1), _n, _scale, _most, lineage.long_division(
-    CAST(1 AS HUGEINT), abs(_n['digits']), _scale + _n['scale'], greatest(38 - lineage.digit_count(_n['digits']), 1)));
+    CAST(1 AS HUGEINT), abs(_n['digits']), _scale + _n['scale'], lineage.division_step(_n['digits'])));
 
 -- It keeps 16 places, or those of its base.
 power_places(n, scale, most) AS
