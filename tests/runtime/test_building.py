@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from lineage import LineageError, load_project, run
+from lineage import LineageError, load_project
 from lineage.db import open_database
 from lineage.runtime.bookkeeping.accounts import read_counts
 from lineage.runtime.bookkeeping.freshness import require_built
@@ -242,6 +242,6 @@ def test_a_numbered_column_takes_given_values_and_is_never_left_null(house, numb
     house.file("a/1.csv", "id,n\n5,1\n")
     house.run()
     assert house.rows("b") == [(5, 1)]
-    house.script(f"{tables} INSERT INTO b (n) SELECT n FROM a;")
-    with pytest.raises(LineageError, match=r"b\.id is left to a sequence"):
-        run(load_project(house.folder), house.db)
+    house.script(f"CREATE SEQUENCE s; {tables} INSERT INTO b (n) SELECT n FROM a;")
+    house.run()
+    assert house.rows("b") == [(1, 1)]
