@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sqlglot import exp
 
@@ -132,7 +133,7 @@ class Warehouse:
         lost = {one.name: one for name, one in hidden if (name, one.name) in self.lacking}
         if not (lost and step.query):
             return step
-        query = step.query.transform(
+        query: Any = step.query.transform(
             lambda node: (
                 _unknown(lost[node.name])
                 if type(node) is exp.Column and node.name in lost
