@@ -34,6 +34,10 @@ def with_steps_in_order(project: Project, is_strict: bool) -> Project:
         placed[name] = replace(step, working=working)
     unstored = {name: replace(tables[name], kind=TableKind.EPHEMERAL) for name in placed}
     tables = {name: tables[name] for name in order} | unstored
+    for gap in (gap for gap in gaps if gap.is_error):  # so that `run --table` knows its readers
+        for table in (tables[name] for name in gap.writes if not tables[name].loading):
+            inputs = {*table.inputs, *(() if table.query else gap.reads)} - {table.name}
+            tables[table.name] = replace(table, inputs=tuple(sorted(inputs)))
     errors = tuple(gap.error for gap in gaps if gap.is_error and gap.error)
     return replace(
         project, tables=tables, script_steps=placed, gaps=gaps, not_run=(), errors=errors
