@@ -10,6 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest import data_file
+from lineage.ingest.text_records import Block
+
+_FEW_CELLS = 1500
 
 
 def _private_csv_module() -> Any:
@@ -50,6 +53,21 @@ class CsvStyle:
             strict=strict,
         )
         return rows
+
+    def few_columns(self, block: Block, width: int) -> list[pa.Array] | None:
+        """Of a block so small that Arrow's reader costs more to start, if each line is a row."""
+        if block.count * max(width, 4) > _FEW_CELLS:
+            return None
+        try:
+            rows = list(replace(self, escaped="").reader(iter(block.lines()), strict=True))
+        except csv.Error:
+            return None
+        if len(rows) != block.count or set(map(len, rows)) != {width}:
+            return None
+        return [
+            pa.array([cell or None for cell in cells] if "" in cells else cells, pa.string())
+            for cells in zip(*rows, strict=True)
+        ]
 
 
 def is_well_quoted(data: bytes, delimiter: str) -> bool:
