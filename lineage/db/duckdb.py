@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,6 +17,7 @@ from sqlglot import exp
 
 from lineage.db.change_statements import Change
 from lineage.db.engine import DatabaseBusy, Engine, EngineError, Relation, Row, T
+from lineage.db.waiting_run import is_reader_leaving
 from lineage.model import LineageError, Location, fault
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class DuckDB(Engine):
         self._connection = connection
         self.label = label
         self.own_name = Path(label).name.partition(".")[0].lower()
-        self.has_committed = False
+        self.has_committed = self.is_new = False
         self.catalog: tuple[str, ...] = ()
         """The name that it is attached under, if a schema has that too: tables then need both."""
 
@@ -124,6 +124,10 @@ class DuckDB(Engine):
     def relations(self) -> dict[str, Relation]:
         found = super().relations()
         return {key: one._replace(place=one.place + self.catalog) for key, one in found.items()}
+
+    def functions(self) -> set[str]:
+        """Listing them is slow, and a file that we have just created had none."""
+        return set() if self.is_new else super().functions()
 
     def key(self, name: str) -> str:
         return name.lower().removeprefix("main.")
@@ -244,7 +248,8 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
                 engine.catalog = (name,) if name.lower() in schemas else ()
                 engine.execute(_LEAVE)
                 _attach(engine, path, write, "", exp.to_identifier(name, quoted=True).sql())
-            is_new = is_new and not engine.relation_names()  # another run may have come between
+            # Another run may have come between.
+            engine.is_new = is_new and not engine.relation_names()
         except (EngineError, OSError) as error:
             raise _cannot_open(db, error) from None
         engine.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
@@ -253,7 +258,7 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
         try:
             yield engine
         finally:
-            if is_new and not engine.has_committed:
+            if engine.is_new and not engine.has_committed:
                 with suppress(OSError):
                     _log_of(path).unlink(missing_ok=True)
                     path.unlink()
@@ -302,14 +307,15 @@ def _attach(engine: Engine, path: Path, write: bool, version: str, name: str = _
     options = "TYPE duckdb" if write else "TYPE duckdb, READ_ONLY"
     before = path.stat() if path.exists() else None
     options += version and f", STORAGE_VERSION {_text(version)}"
-    for tries_left in reversed(range(_TRIES)):
+    tries_left = _TRIES
+    while True:
         try:
             engine.execute(f"ATTACH {_text(path)} AS {name} ({options})")
             break
         except EngineError as error:  # `lineage serve` reads the counts for an instant
             if not (tries_left and "able to open this database in read-only mode" in error.message):
                 raise
-            time.sleep(0.1)
+            tries_left -= not is_reader_leaving(path, 0.1)
     if before and not os.path.samestat(before, path.stat()):
         raise EngineError("it was being used, and has been replaced")
     engine.execute(f"USE {name}.main; DETACH memory")

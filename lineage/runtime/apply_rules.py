@@ -13,14 +13,14 @@ from lineage.compiler.checks import Check
 from lineage.compiler.indexes_and_triggers import attachments
 from lineage.compiler.rule_statements import Action, Loop, RuleStatements, is_loaded
 from lineage.compiler.statements import Statements
-from lineage.db.change_statements import Truncate, Update
+from lineage.db.change_statements import Drop, Truncate, Update
 from lineage.model.quality import ACCOUNTING_ROW, FAILED_RULES, FIRED, FLAGS, VERDICTS, WON, Rejects
 from lineage.runtime.bookkeeping.accounts import DEDUPLICATED, PURGED, QUARANTINED, current_accounts
 from lineage.runtime.bookkeeping.erasures import note_purge, note_purged_rows, note_redactions
 from lineage.runtime.context import Context, Counts
 from lineage.runtime.explain_failure import require_passing
 from lineage.runtime.reject_journal import TOMBSTONES, RejectJournal, change_any, timestamp
-from lineage.runtime.touched_rows import TouchedRows
+from lineage.runtime.touched_rows import TOUCHED, TouchedRows
 from lineage.sql import trees
 from lineage.sql.names import name_of, table_references
 from lineage.sql.parse.parser import sql as template
@@ -36,13 +36,13 @@ def apply_rules(
     journal = rejects and _redacted_journal(context, rules, rejects)
     reads_back = journal and journal.feeds_table(is_replay=is_replay)
     verdicts = sql.rule_queries.verdicts if reads_back else sql.rule_queries.without_replayed()
-    touched: TouchedRows | None = TouchedRows(context, rules, verdicts)
-    if starts_over or is_replay or not (touched and touched.judge(journal)):
-        touched = None
+    part = TouchedRows(context, rules, verdicts)
+    touched = part if not (starts_over or is_replay) and part.judge(journal) else None
+    if not touched:
         engine.apply(*rules.judge(sql.sql(verdicts)))
     if journal and rejects:
         _follow_and_purge(context, rules, journal, rejects)
-    actions = rules.fill(is_replay=is_replay, is_empty=is_new)
+    actions = rules.fill(is_replay=is_replay, is_empty=is_new)  # its loops are for rows read back
     _execute(context, rules, (a for a in actions if reads_back or not isinstance(a, Loop)), touched)
     if journal:
         journal.note_tombstones()
@@ -57,7 +57,7 @@ def apply_rules(
     if touched:
         counts["in", ""] += touched.others
         counts["dropped", DEDUPLICATED] += touched.others - touched.others_kept
-        touched.close()
+        engine.apply(Drop(TOUCHED))
     context.account(table, {"": counts})
 
 

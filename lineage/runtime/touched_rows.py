@@ -23,7 +23,7 @@ from lineage.sql.parse.parser import sql as template
 
 FEWEST_ROWS, LARGEST_SHARE = 20_000, 0.25
 """Below so many rows, or above this share of new and rejected ones, a whole build is as quick."""
-_KEYS, _TOUCHED = "_lineage_keys", "_lineage_touched"
+_KEYS, TOUCHED = "_lineage_keys", "_lineage_touched"
 
 
 class TouchedRows:
@@ -35,7 +35,6 @@ class TouchedRows:
         self._mapped = verdicts.ctes[0].this
         self._key = [n for n in self._table.grain_columns if n in self._mapped.named_selects]
         self._identity = (ROW_ID,) if ROW_ID in self._table.by_name else (FILE, RECORD)
-        self._delivered = sum(context.ledger.tables[name].row_count for name in self._feeds)
         self.others = self.others_kept = 0
         """The incoming rows that are not judged, and those of them that the table holds."""
 
@@ -46,10 +45,10 @@ class TouchedRows:
             return False
         engine.apply(CreateAs(_KEYS, sql.sql(self._keys()), temporary=True), Analyze(_KEYS))
         touched = sql.sql(self._touched(files, journal))
-        engine.apply(CreateAs(_TOUCHED, touched, temporary=True), Analyze(_TOUCHED), Drop(_KEYS))
+        engine.apply(CreateAs(TOUCHED, touched, temporary=True), Analyze(TOUCHED), Drop(_KEYS))
         engine.apply(*self._rules.judge(sql.sql(self.within(self._verdicts.copy()))))
-        if engine.count(VERDICTS) != engine.count(_TOUCHED):  # a row id is empty or repeated
-            engine.apply(Drop(VERDICTS), Drop(_TOUCHED))
+        if engine.count(VERDICTS) != engine.count(TOUCHED):  # a row id is empty or repeated
+            engine.apply(Drop(VERDICTS), Drop(TOUCHED))
             return False
         loaded = self._context.count(sql, trees.table(VERDICTS), template("NOT _replayed"))
         feeds = (sql.table_sql(self._context.project.tables[name]) for name in self._feeds)
@@ -73,26 +72,23 @@ class TouchedRows:
                 node.replace(trees.aliased(part, node.alias_or_name))
         return query
 
-    def close(self) -> None:
-        self._context.engine.apply(Drop(_TOUCHED))
-
     def _new_files(self, journal: RejectJournal | None) -> Collection[str] | None:
         """None if anything else has changed since the table was filled, or might have."""
-        context, ledger = self._context, self._context.ledger
-        if not context.engine.is_shared or self._delivered < FEWEST_ROWS:
+        context, ledger, members = self._context, self._context.ledger, self._sql.with_journals
+        delivered = sum(ledger.tables[name].row_count for name in self._feeds)
+        if not context.engine.is_shared or delivered < FEWEST_ROWS:
             return None
         files = context.states.added_files(self._table, self._feeds)
         if files is None or not self._is_by_key() or (journal and journal.has_other_tombstones()):
             return None
-        rejects = [ledger.tables[one.table.name].row_count for one in self._sql.with_journals[1:]]
-        if sum(file.kept for file in files) + sum(rejects) > LARGEST_SHARE * self._delivered:
+        own, *others = entries = [ledger.tables[one.table.name] for one in members]
+        rows = sum(file.kept for file in files) + sum(entry.row_count for entry in others)
+        if rows > LARGEST_SHARE * delivered:
             return None
-        last_run = ledger.tables[self._table.name].run
-        for member in self._sql.with_journals:
+        for member, entry in zip(members, entries, strict=True):
             context.engine.hold(member.name)
             context.states.forget(member.table)
-            name = member.table.name
-            is_known = ledger.tables[name].run == last_run and has_row_hash(ledger, name)
+            is_known = entry.run == own.run and has_row_hash(ledger, entry.name)
             if not is_known or context.states.edits_hash(member.table):
                 return None
         return [file.file for file in files]
@@ -122,7 +118,7 @@ class TouchedRows:
         first = trees.union_all([*map(rows, tests)])
         same = (trees.equals(trees.column(n, "v"), trees.column(n, "first")) for n in self._key)
         sharing = rows(trees.exists(trees.table("first"), trees.all_of(same)))
-        both = trees.select_from(trees.table("first")).union(sharing, copy=False)
+        both = trees.union_all([trees.select_from(trees.table("first")), sharing])
         identity = trees.columns((SOURCE, *self._identity))
         found = trees.select(identity, trees.aliased(both, "both")).distinct(copy=False)
         return trees.with_steps(found, {"first": first})
@@ -144,4 +140,4 @@ class TouchedRows:
             feed = self._feeds.get(name)
             values[SOURCE] = trees.literal(feed) if feed else trees.column(SOURCE, "r")
         same = (trees.equals(trees.column(n, "t"), value) for n, value in values.items())
-        return trees.exists(trees.table(_TOUCHED, "t"), trees.all_of(same))
+        return trees.exists(trees.table(TOUCHED, "t"), trees.all_of(same))

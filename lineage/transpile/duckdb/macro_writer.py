@@ -165,7 +165,7 @@ class MacroWriter(Writer):
         return leaf(_without_error(inlined, lambda message: bound({"_why": message}, failing)))
 
     def aggregate(self, call: Aggregate) -> str:
-        """With DISTINCT, DuckDB cannot tell that it is ordered by its operand, if that is a macro."""
+        """With DISTINCT, DuckDB cannot tell that a macro in the order is also the operand."""
         first = call.order[0] if call.distinct and call.order else None
         if not first or is_simple(first.this) or self.write(first.this) != call.operands[0]:
             return super().aggregate(call)
