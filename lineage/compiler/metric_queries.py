@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from lineage.compiler.incoming_rows import bytewise
 from lineage.model import DataType, Project, Table, did_you_mean, fault
-from lineage.model.datatype import TEXT
+from lineage.model.datatype import BIGINT, TEXT
 from lineage.model.error_classes import UnknownMember
 from lineage.model.quality import TIME_GRAINS, VALID_TO, Mart, Metric, MetricInput
 from lineage.model.quality import Predicate as Predicate
@@ -183,7 +183,8 @@ def _side_by_side(
     blanks = {}
     for alias, query in grouped.items():
         value = explicit_query(replace(table, query=query), project).selects[-1].unalias()
-        blanks[alias] = trees.cast(exp.null(), type_of(value) or TEXT)
+        kind = type_of(value) or TEXT  # a numeric NULL would give each sum 20 places on DuckDB
+        blanks[alias] = trees.cast(exp.null(), BIGINT if kind.name == "numeric" else kind)
     branches = [
         trees.select(
             values | blanks | {alias: trees.column("_value")}, trees.aliased(query, "part")
@@ -274,14 +275,10 @@ def _by_group(part: _Part, mart: Mart, project: Project, request: MetricRequest)
     if metric.picks not in ("first", "last"):
         picked = sql(f"{metric.picks}(_value)")
     else:  # a level is read on one day for all groups, so that the groups add up to the whole
-        origins = dict(mart.origins)
-        is_time = (
-            [origins[n].split()[0] == origins.get(metric.over) for n in names]
-            if metric.over
-            else []
-        )
         within = [
-            key.copy() for at, key in enumerate(groups.values()) if not metric.over or is_time[at]
+            key.copy()
+            for name, key in zip(names, groups.values(), strict=True)
+            if not metric.over or _field_behind(mart, name) == _field_behind(mart, metric.over)
         ]
         end = trees.over(sql("max(_day)" if metric.picks == "last" else "min(_day)"), within)
         dated = trees.select(
@@ -292,6 +289,10 @@ def _by_group(part: _Part, mart: Mart, project: Project, request: MetricRequest)
         )
     picking = trees.select(groups | {"_value": picked}, trees.aliased(query, "days"))
     return picking.group_by(*map(trees.column, groups), copy=False)
+
+
+def _field_behind(mart: Mart, dimension: str) -> str:
+    return dict(mart.origins).get(dimension, "").partition(" as ")[0]
 
 
 _DAY = trees.column("_date", "calendar")

@@ -88,12 +88,13 @@ class RawLines:
 
     def _read(self, name: str, file: str, records: list[Record]) -> list[tuple[Record, RawLine]]:
         table, loaded = self._tables[name], self._hashes.get((name, file))
-        sharing = (one for one, its in self._hashes if its == file and one in self._loadings)
+        spelt = (file, overwritten := file.rpartition(DELIVERY)[0])
+        sharing = (one for one, its in self._hashes if its in spelt and one in self._loadings)
         readers = [self._tables[one] for one in sorted({name, *sharing})]
         redacted = {loosely(c) for one in readers for c in self._loadings[one.name].redacted}
         try:
             files = self._files_of(name)
-            if not (found := files.get(file) or files.get(file.rpartition(DELIVERY)[0])):
+            if not (found := files.get(file) or files.get(overwritten)):
                 note = "is gone from the data folder, or is in another that --data can name"
             elif (known := _known(found, table)) and loaded and known.hash != loaded:
                 note = "has changed since it was loaded, so its lines are not shown"

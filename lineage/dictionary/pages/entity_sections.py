@@ -48,7 +48,8 @@ def _stages(ctx: PageContext, entity: Entity) -> list[Stage]:
         ("Flagged", f"{counted(flags, 'rule')} can flag", "flag", (3, 0), (2, 0)),
     ]
     if entity.dedupe or entity.has_history:
-        layout.append(("Superseded", "lost their key", "lost", (1, 1), (0, 0)))
+        note = "start no version" if entity.has_history else "lost their key"
+        layout.append(("Superseded", note, "lost", (1, 1), (0, 0)))
     if entity.quarantine:
         note = f"{counted(rejects, 'rule')} can reject"
         layout.append(("Rejected", note, "quarantine", (2, 1), (1, 0)))

@@ -29,7 +29,7 @@ from lineage.readers.entities.marts import read_mart, read_rollup, widen
 from lineage.readers.entities.metric_specs import entity_marts, read_metrics
 from lineage.readers.entities.recipes import date_dimension
 from lineage.readers.entities.reconcile import read_check
-from lineage.readers.entities.specs import EntitySpec, Specs, claim, read_specs
+from lineage.readers.entities.specs import EntitySpec, Specs, claim, named, read_specs
 from lineage.readers.entities.table_checks import (
     Checked,
     freshness_views,
@@ -181,11 +181,8 @@ def _lower_checks(
 def _add_check(checked: Checked, made: Definitions) -> None:
     check, table = checked
     if other := made.reconciliations.get(check.name):
-        message, fix = (
-            f"two checks are called {check.name}",
-            f"rename it, or that at {other.location}",
-        )
-        raise GuardrailError.of(message, check.location, fix)
+        fix = f"rename it, or that at {other.location}"
+        raise GuardrailError.of(f"two checks are called {check.name}", check.location, fix)
     made.reconciliations[check.name] = check
     made.tables.append(table)
 
@@ -194,7 +191,7 @@ def _lower_marts(
     by_kind: dict[str, list[Entries]], specs: Specs, made: Definitions, faults: Diagnostics
 ) -> None:
     widened = []
-    for name, given in (pair for one in by_kind["marts"] for pair in one["marts"].items()):
+    for name, given in named(by_kind["marts"], "marts"):
         with faults.collecting(), specs.following("mart", name, f"gold.mart_{name}"):
             claim("mart", name, specs.marts)
             if given and given.is_whole:
@@ -215,9 +212,7 @@ def _lower_marts(
             for one in given.get("assert", ()):
                 measure, *keys = map(wide.find, (one["measure"], *one.get("by", ())))
                 _add_check(read_assertion(one, table, measure, [k.name for k in keys]), made)
-    for name, given in (
-        pair for one in by_kind["marts"] for pair in one.get("rollups", {}).items()
-    ):
+    for name, given in named(by_kind["marts"], "rollups"):
         with faults.collecting(), specs.following("mart", name, f"gold.mart_{name}"):
             claim("mart", name, specs.marts)
             if given and given.is_whole:
@@ -239,7 +234,7 @@ def _lower_boundaries(
         with faults.collecting():
             boundaries.mark_exports(document["exports"], made, specs)
     consumers = []
-    for name, given in (p for one in by_kind["exposures"] for p in one["exposures"].items()):
+    for name, given in named(by_kind["exposures"], "exposures"):
         with faults.collecting():
             consumers.append(boundaries.read_exposure(name, given, made, specs))
     boundaries.add_consumers(consumers, definitions)

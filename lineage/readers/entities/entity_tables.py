@@ -343,6 +343,10 @@ def _file_settings(sources: list[Source]) -> dict[str, Any]:
 def _bronze_table(sources: list[Source], has_rejects: bool) -> Table:
     first = sources[0].given["source"]
     described = filter(None, (source.given.get("description") for source in sources))
+    limits = (source.given["freshness"] for source in sources if "freshness" in source.given)
+    overdue = [
+        f"warn after {one['warn_after']}, error after {one['error_after']}" for one in limits
+    ]
     return Table(
         "bronze",
         first.lower(),
@@ -351,6 +355,7 @@ def _bronze_table(sources: list[Source], has_rejects: bool) -> Table:
         indexes=(Index("", (ROW_ID,)),) * has_rejects,
         layer=Layer.BRONZE,
         description=next(described, f"The files of {first}, as text."),
+        facts=tuple(("freshness", text) for text in overdue[:1]),
     )
 
 

@@ -166,9 +166,7 @@ def _check_reading(spec: EntitySpec, given: Entries, at: Location, fix: str) -> 
         message = f"{spec.name} has a row for each version, so this would repeat rows and sums"
         raise GuardrailError.of(message, at, fix)
     if len(stated) > spec.has_history:
-        message = (
-            f"{spec.name} has no history" if not spec.has_history else "this reads two versions"
-        )
+        message = "this has both as_of and reading" if stated[1:] else f"{spec.name} has no history"
         raise GuardrailError.of(message, stated[-1].at, "remove this key")
 
 
@@ -196,10 +194,7 @@ def _measures(given: Entries, wide: "Wide", specs: Specs, metrics: Metrics) -> t
         raise GuardrailError.of("a mart with measures needs a date role", listed[0].at, fix)
     names = with_formulas(listed, metrics)
     for measured in filter(None, map(metrics.get, names)):
-        for one in measured.given.get("filter", ()):
-            for word in filter(None, (one["dimension"], one.get("column"))):
-                wide.find(word)
-        for own in measured.metric.columns:
+        for own in measured.metric.columns if measured.metric.aggregate else ():
             wide.find(Word.placed(own, measured.metric.location))
         check_filters(measured.given, lambda own: wide.columns[own].declared_type)
         if specs.catalog and measured.metric.name in listed:

@@ -15,7 +15,7 @@ from lineage.readers.entities import field_types
 from lineage.readers.entities.field_types import DATE, JSON, TIMESTAMP
 from lineage.readers.entities.quality_mart import RESERVED_METRICS
 from lineage.readers.entities.recipes import require_alike, require_grain
-from lineage.readers.entities.specs import EntitySpec, Specs, claim
+from lineage.readers.entities.specs import EntitySpec, Specs, claim, named
 from lineage.readers.entities.user_expressions import Row, read_expression, type_in
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
@@ -42,7 +42,7 @@ Metrics = dict[str, Measured | None]
 def read_metrics(documents: list[Entries], specs: Specs, diagnostics: Diagnostics) -> Metrics:
     found: Metrics = {}
     claimed: dict[Word, Entries] = {}
-    for name, given in (pair for document in documents for pair in document["metrics"].items()):
+    for name, given in named(documents, "metrics"):
         with diagnostics.collecting():
             claim("metric", name, found)
             if name in RESERVED_METRICS:
@@ -59,7 +59,11 @@ def read_metrics(documents: list[Entries], specs: Specs, diagnostics: Diagnostic
                 diagnostics.warn(message, name.at, f"map a field with `canonical: {lacking}`")
             else:
                 is_formula = given.get("additivity") in ("ratio", "non_additive")
-                metric, grain = (_formula if is_formula else _aggregate)(name, given, specs, found)
+                metric, grain = (
+                    _formula(name, given, specs, found)
+                    if is_formula
+                    else _aggregate(name, given, specs)
+                )
                 settings = (("grain", str(grain.name) if grain else ""), _setting(metric, grain))
                 text, owner = given.get("description", ""), given.get("owner", "")
                 metric = replace(metric, description=text, owner=owner, settings=settings)
@@ -134,7 +138,7 @@ def _one_key(given: Entries, *keys: str) -> str:
     return next(str(given[key]) for key in keys if key in given)
 
 
-def _aggregate(name: Word, given: Entries, specs: Specs, _: Metrics) -> tuple[Metric, EntitySpec]:
+def _aggregate(name: Word, given: Entries, specs: Specs) -> tuple[Metric, EntitySpec]:
     is_level = given.get("additivity") == "semi_additive"
     wanted = ["additivity", "agg", "grain", *["expr"] * (given.get("agg") != "count")]
     barred = ["ratio", "derived", "cumulative" if is_level else "semi_additive"]
@@ -236,7 +240,7 @@ def _formula(
 
 
 def _require_no_zero(name: Word, under: Measured) -> None:
-    """A row that adds to the numerator alone may or may not be meant."""
+    """Refuses a ratio if a row could add to its numerator and nothing to its denominator."""
     metric, spec = under.metric, under.grain
     if not (spec and metric.aggregate and metric.expression):
         return
@@ -258,7 +262,7 @@ def _require_no_zero(name: Word, under: Measured) -> None:
 
 
 def require_no_level(measured: Measured) -> None:
-    """With a date in the key, each row is a level on that day."""
+    """Refuses a plain sum of daily balances, which an entity with a date in its key holds."""
     metric, spec = measured.metric, measured.grain
     assert spec
     for date in spec.key if metric.aggregate == "sum" and not metric.over else ():

@@ -53,6 +53,11 @@ def duration(written: str) -> timedelta:
     return timedelta(**{_UNITS[written[-1]]: int(written[:-1])})
 
 
+def named(documents: list[Entries], key: str) -> Iterator[tuple[Word, Any]]:
+    """The definitions that these documents have under one key."""
+    return (pair for document in documents for pair in document.get(key, {}).items())
+
+
 def paths_of(mapped: Entries) -> list[Word]:
     given = mapped.get("from", {})
     return list(given.values()) if isinstance(given, dict) else [given]
@@ -267,7 +272,7 @@ class Specs:
 
     @contextmanager
     def following(self, what: str, name: Word, *writes: str) -> Iterator[None]:
-        """What needs a definition that we do not have is a gap too."""
+        """Makes a definition a gap if it needs a step's output or another project."""
         try:
             yield
         except _Outside as beyond:

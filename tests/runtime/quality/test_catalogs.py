@@ -140,6 +140,7 @@ def test_the_tables_and_the_metrics(feed):
 
     whole = answer("places", "large", "level", "per_site")
     assert whole == [(2, Decimal("9.99"), 20, pytest.approx(17.495))]
+    assert answer("level", by=["has_quality_flags"]) == [(False, 20)]
     by_month = {day: rest for day, *rest in answer("so_far", "growth", by=["billed_month"])}
     assert by_month[JAN] == [Decimal("9.99"), Decimal("4.99")]
     assert by_month[FEB] == [Decimal("29.99"), Decimal("10.01")]
@@ -151,6 +152,31 @@ def test_the_tables_and_the_metrics(feed):
     assert {read.column for read in project.consumers["exposure.board"].reads} == {"fee", "n"}
     feed.edit("max: 9", "max: 3")
     assert "the sum of n is above 3" in feed.refusal()
+
+
+@pytest.mark.slow
+def test_rates_of_the_database_a_joined_column_and_a_late_source(feed):
+    text = MODEL.replace("relation: fx", "relation: market").replace("expr: site}", "expr: at_id}")
+    clinic(feed, text.replace("flatten: [", "flatten: [{via: at, prefix: at_}, "))
+    late = BILLS.replace("\n", ",2025-03-01 00:00\n").replace("2025-03-01 00:00", "_ingested_at", 1)
+    feed.file("bills.csv", late)
+    feed.ask(
+        "CREATE SCHEMA silver; CREATE TABLE silver.market AS SELECT 'CHF' AS old, 'EUR' AS new,"
+        " 2.0 AS rate, DATE '2025-01-01' AS since, NULL::date AS until"
+    )
+    (warning,) = lineage.run(project := lineage.load_project(feed.folder), feed.db).warnings
+    assert "the last was at 2025-03-01 00:00 UTC, and its freshness is `error`" in warning.message
+    assert feed.rows("silver.bill", "id, paid") == [("1", 200), ("2", 200), ("3", None)]
+    assert lineage.query_metrics(project, MetricRequest(["places"]), feed.db).rows == [(1,)]
+
+
+def test_a_plan_names_the_metrics_that_a_change_reaches():
+    new = MODEL.replace("expr: fee * visits", "expr: fee")
+    changes = lineage.plan(
+        *(lineage.load_project({"m.yaml": text}) for text in (MODEL, new))
+    ).changes
+    reached = {change.subject: change.consumers for change in changes}
+    assert {*reached["metric:billed"]} == {"metric:per_site", "metric:growth", "exposure:board"}
 
 
 def test_a_grant_follows_the_model(postgres, tmp_path):

@@ -87,3 +87,39 @@ def test_a_delivery_has_a_key_once(stays):
     deliver(stays, 1, "a,east,")
     deliver(stays, 2, "a,east,", "a,west,")
     assert "beds/2.csv:3: error: the audit bed_key_unique" in stays.refusal()
+
+
+@pytest.mark.slow
+def test_an_overwritten_file_is_the_next_delivery(stays):
+    stays.model(beds())
+    for ward, options in (("east", ()), ("west", ()), ("east", ["--replace"])):
+        stays.file("beds.csv", f"id,ward,seq\na,{ward},\nb,north,\n")
+        stays.run(*options)
+    assert stays.rows("silver.bed WHERE id = 'a'", "_file, ward") == [
+        ("beds.csv", "east"),
+        ("beds.csv@2", "west"),
+        ("beds.csv@3", "east"),
+    ]
+    current = "id = 'a' AND valid_to IS NULL"
+    assert "a,east," in stays.ok("trace", "silver.bed.ward", "--where", current)
+    assert "are gone: beds.csv, beds.csv@2" in stays.refusal("--reset")
+
+
+@pytest.mark.slow
+def test_a_file_that_repeats_its_own_time_is_a_correction(stays):
+    stays.model(beds())
+    for ward, month in (("east", 1), ("wets", 2), ("west", 2)):
+        stays.file("beds.csv", f"id,ward,seq,_ingested_at\na,{ward},,2025-0{month}-01 00:00\n")
+        stays.run("--replace")
+    wanted = [("a", "east", EPOCH, FEB), ("a", "west", FEB, None)]
+    assert stays.rows("silver.bed", VERSIONS) == wanted
+
+
+@pytest.mark.slow
+def test_an_extract_does_not_replace_the_archived_one_that_it_repeats(stays):
+    stays.model(beds())
+    for day, ward in ((1, "east"), (2, "west")):
+        stays.file(f"beds/{day}.csv", f"id,ward,seq\na,{ward},\nb,north,\nc,south,\nd,roof,\n")
+        stays.run("--replace")
+        stays.file(f"beds/{day}.csv", None)
+    assert stays.rows("silver.bed WHERE id = 'a'", "ward") == [("east",), ("west",)]
