@@ -43,6 +43,11 @@ class Formula:
 
         Each distinct input is computed once. Raises BadValue on a failure.
         """
+        if self._type.name == "double precision" and inputs:
+            with suppress(pa.ArrowException, KeyError, OverflowError):
+                named = dict(zip(self._inputs, inputs, strict=True))
+                if isinstance(floats := _arithmetic(self._tree, named), pa.Array):
+                    return floats
         is_varied = any(
             not values.null_count and _codes(values[:_PROBED])[-1].as_py() > 0.9 * _PROBED
             for values in inputs
@@ -98,6 +103,26 @@ class Formula:
             self._column.location,
             f"use its inputs, operators, methods of text and dates, and {', '.join(FUNCTIONS)}",
         )
+
+
+_ARITHMETIC = {ast.Add: pc.add, ast.Sub: pc.subtract, ast.Mult: pc.multiply}
+_ARITHMETIC[ast.Div] = pc.divide_checked
+
+
+def _arithmetic(node: ast.AST, inputs: Mapping[str, pa.Array]) -> pa.Array | float:
+    """With floats, Arrow gives just what Python does. Raises KeyError for any other formula."""
+    match node:
+        case ast.Expr(value):
+            return _arithmetic(value, inputs)
+        case ast.Name(name) if inputs[name].type == pa.float64():
+            return inputs[name]
+        case ast.Constant(int() | float() as number):
+            return float(number)
+        case ast.BinOp(left, sign, right):
+            sides = _arithmetic(left, inputs), _arithmetic(right, inputs)
+            if any(isinstance(side, pa.Array) for side in sides):
+                return _ARITHMETIC[type(sign)](*sides)
+    raise KeyError(node)
 
 
 def _codes(values: pa.Array) -> pa.Array:

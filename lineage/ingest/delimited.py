@@ -137,6 +137,8 @@ class Delimited(Grid):
             return None
         if data.startswith("\ufeff".encode()):  # Arrow would drop it
             return None
+        if not self.is_literal and (columns := style.few_columns(block, len(self.names))):
+            return _without_empty_rows(columns, block)
         if has_quotes and not is_well_quoted(data, style.delimiter):
             return None
         names = list(map(str, range(len(self.names))))

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lineage.ingest.text_records import BadValue, text_bytes
-from lineage.ingest.value_shapes import Shapes, each_distinct
+from lineage.ingest.value_shapes import Shapes, each_distinct, translated
 from lineage.model import Loading
 
 POINT, COMMA, NATIVE = ".", ",", "native"
@@ -132,15 +132,15 @@ def respelt(texts: pa.Array, shapes: Shapes, read: Sequence[tuple[str, Decimal]]
     for gap in others & set(" '’"):
         texts = pc.replace_substring(texts, gap, "")
     has_comma = [mark == COMMA for mark, _ in read]
-    by_point = texts if all(has_comma) else _replaced(texts, ",", "")
+    by_point = texts if all(has_comma) else _without(texts, ",")
     if not any(has_comma):
         return by_point
-    by_comma = _replaced(_replaced(texts, ".", ""), ",", ".")
+    by_comma = translated(_without(texts, "."), bytes.maketrans(b",", b"."))
     return by_comma if all(has_comma) else pc.if_else(shapes.spread(has_comma), by_comma, by_point)
 
 
-def _replaced(texts: pa.Array, old: str, new: str) -> pa.Array:
-    return pc.replace_substring(texts, old, new) if old.encode() in text_bytes(texts) else texts
+def _without(texts: pa.Array, mark: str) -> pa.Array:
+    return pc.replace_substring(texts, mark, "") if mark.encode() in text_bytes(texts) else texts
 
 
 def to_floats(plain: pa.Array, target: pa.DataType) -> pa.Array:

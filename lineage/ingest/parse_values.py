@@ -51,6 +51,7 @@ _BOOLEANS = {
 }
 _MISSING = ("na", "n/a", "#n/a", "null", "none", ".", "-", "\\n")
 """What R, SAS, spreadsheets and databases write for no value."""
+_USUAL_INTERVAL = r"^(?:(?P<d>\d{1,8}) days?,? )?(?P<h>\d{1,8}):(?P<m>[0-5]\d):(?P<s>[0-5]\d)$"
 _ARRAY_ITEM = re.compile(r'\s*+(?:"((?:[^"\\]|\\.)*+)"\s*|((?:[^"\\{},]|\\.)++))(?:,(?!$)|$)', re.S)
 
 
@@ -79,7 +80,7 @@ def convert(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) ->
 def _convert(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
     if texts.null_count == len(texts):
         return pa.nulls(len(texts), arrow_type(datatype))
-    if datatype.name not in _PARSERS:
+    if datatype.name not in PARSERS:
         return _text(texts, datatype)
     with suppress(pa.ArrowInvalid, InvalidOperation):
         if (values := _cast_plain(texts, datatype, spelling)) is not None:
@@ -87,7 +88,7 @@ def _convert(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -
     texts = pc.utf8_trim_whitespace(texts)
     is_filled = pc.binary_length(texts).cast(pa.bool_()).fill_null(False)
     if not is_filled.false_count:
-        return _PARSERS[datatype.name](texts, datatype, spelling)
+        return PARSERS[datatype.name](texts, datatype, spelling)
     try:
         values = _convert(texts.filter(is_filled), datatype, spelling)
     except BadValue as bad:
@@ -203,6 +204,21 @@ def _moments(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -
     return moment_columns.read_all(read, texts, datatype, arrow_type(datatype), spelling)
 
 
+def _intervals(texts: pa.Array, datatype: DataType, spelling: ColumnConventions) -> pa.Array:
+    """Arrow reads those that are as databases and pandas write them."""
+    parts = pc.extract_regex(texts, _USUAL_INTERVAL)
+    days, hours, minutes, seconds = (
+        pc.ascii_lpad(p, 1, "0").cast("int64") for p in parts.flatten()
+    )
+    total = pc.add(pc.multiply(pc.add(pc.multiply(hours, 60), minutes), 60), seconds)
+    numbers = days.cast(pa.string()), pc.multiply(total, 1_000_000).cast(pa.string())
+    usual = pc.binary_join_element_wise(
+        "0 months", numbers[0], "days", numbers[1], "microseconds", " "
+    )
+    others = pc.if_else(parts.is_valid(), None, texts)
+    return pc.coalesce(usual, each_distinct(parse_dates.to_interval, others, pa.string()))
+
+
 def _each(parse: Callable[[str], Any]) -> _Parser:
     return lambda texts, to, _: each_distinct(parse, texts, arrow_type(to))
 
@@ -272,14 +288,14 @@ def _bytes(text: str) -> bytes:
     return text.encode()
 
 
-_PARSERS: dict[str, _Parser] = {
+PARSERS: dict[str, _Parser] = {
     **dict.fromkeys(("smallint", "integer", "bigint", "numeric"), _numbers),
     **dict.fromkeys(("real", "double precision"), _numbers),
     **dict.fromkeys((*MOMENTS, "time"), _moments),
     **dict.fromkeys(("json", "jsonb"), _json),
     "array": _arrays,
     "boolean": _each(_boolean),
-    "interval": _each(parse_dates.to_interval),
+    "interval": _intervals,
     "uuid": _uuids,
     "bytea": _each(_bytes),
 }

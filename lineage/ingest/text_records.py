@@ -1,18 +1,20 @@
 """A text file as blocks of whole lines, and records as text, which every format is read into."""
 
+import codecs
 import io
 import json
 import re
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import IO, Protocol
 
 import pyarrow as pa
 
-from lineage.encoding import WESTERN, encoding_of
+from lineage.encoding import UTF_8, WESTERN, encoding_of
 from lineage.ingest import data_file
-from lineage.ingest.data_file import DataFile, open_file
+from lineage.ingest.data_file import DataFile, Opened, open_file
 from lineage.model import DataType, LineageError, Loading
 
 BATCH_CELLS = 500_000
@@ -85,9 +87,14 @@ def quoted(value: str) -> str:
     return json.dumps(value[:_SHOWN] + "…" * (len(value) > _SHOWN), ensure_ascii=False)
 
 
-_END_OF_DOS_FILE = "\x1a"
+_END_OF_DOS_FILE = b"\x1a"
 _RETURN_COMES_FIRST = re.compile(r"[^\r\n]*+\r++[^\n]")
-_UTF_8_AS_WESTERN = re.compile("Ã[¡-¿„–œŸ‰]|Â[\xa0-¿]|â€|â‚¬")
+_UTF_8_AS_WESTERN = re.compile(
+    "Ã(?:„|–|œ|Ÿ|‰)|â€|â‚¬|".encode() + b"\xc3\x83\xc2[\xa1-\xbf]|\xc3\x82\xc2[\xa0-\xbf]"
+)
+"""As these characters are in UTF-8. The bytes are `Ã` or `Â` before one of `¡` to `¿`."""
+_KEPT_BYTES = 1 << 16
+"""A smaller file is read only once."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,6 +137,8 @@ class TextFile:
             )
             start = next(chunks, b"")
             self.encoding = encoding_of(chain([start], chunks), loading.encoding)
+            is_whole = opened.content is opened.stored and len(start) == file.size < _KEPT_BYTES
+        self._kept = start if is_whole else None
         self._may_be_mixed = self.encoding == WESTERN and not loading.encoding
         # Otherwise RECORD counts line feeds alone, as sed does.
         self.newline = None if _ends_lines_with_returns(start, self.encoding) else "\n"
@@ -137,49 +146,67 @@ class TextFile:
     def blocks(self) -> Generator[Block, None, None]:
         """Read from the start. Raises LineageError for bytes that are not text in the encoding."""
         line = 1
-        with open_file(self._file) as opened:
+        with self._open() as opened:
             try:
-                # Bytes that do not decode pass as surrogates, so that `encode` tells their place.
-                stream = io.TextIOWrapper(
-                    opened.content, self.encoding, "surrogateescape", self.newline
-                )
-                for text in self._texts(stream):
+                for data in self._as_utf_8(opened):
                     opened.check_expansion()
-                    may_be_mixed = self._may_be_mixed and any(sign in text for sign in "ÃÂâ")
-                    if may_be_mixed and (found := _UTF_8_AS_WESTERN.search(text)):
+                    if self._may_be_mixed and (found := _UTF_8_AS_WESTERN.search(data)):
                         message = f"this line is in UTF-8, and other lines are in {WESTERN}"
-                        line += text.count("\n", 0, found.start())
+                        line += data.count(b"\n", 0, found.start())
                         raise self._file.fault(message, line, self.encoding_fix)
-                    data = self._whole_lines(text, line).encode()
+                    data = self._whole_lines(data, line)
+                    if not data.isascii() and (at := _first_invalid(data)) >= 0:
+                        raise self._undecodable(line + data.count(b"\n", 0, at))
                     block = Block(data, line, data.count(b"\n"), opened.stored.tell())
                     yield block
                     line += block.count
-            except UnicodeEncodeError as error:
-                raise self._undecodable(line + error.object.count("\n", 0, error.start)) from None
             except UnicodeError:
                 raise self._undecodable() from None
             except (LookupError, ValueError):
                 message = f'there is no encoding "{self.encoding}"'
                 raise self._file.fault(message, fix=self.encoding_fix) from None
 
+    def _open(self) -> AbstractContextManager[Opened]:
+        if self._kept is None:
+            return open_file(self._file)
+        content = io.BytesIO(self._kept)
+        return nullcontext(Opened(self._file, content, content))
+
+    def _as_utf_8(self, opened: Opened) -> Iterator[bytes]:
+        """Bytes that do not decode pass as surrogates, and so stay invalid."""
+        content = opened.content
+        if self.is_as_saved and self.newline and self.encoding == UTF_8:
+            yield from (part + content.readline(data_file.RECORD_BYTES) for part in opened.chunks())
+            return
+        with io.TextIOWrapper(content, self.encoding, "surrogateescape", self.newline) as stream:
+            yield from (text.encode(errors="surrogatepass") for text in self._texts(stream))
+
     def _texts(self, stream: IO[str]) -> Iterator[str]:
         while text := stream.read(data_file.CHUNK_BYTES):
             yield text + stream.readline(data_file.RECORD_BYTES)
 
-    def _whole_lines(self, text: str, line: int) -> str:
-        if len(text) - text.rfind("\n", 0, -1) > data_file.RECORD_BYTES:
+    def _whole_lines(self, data: bytes, line: int) -> bytes:
+        if len(data) - data.rfind(b"\n", 0, -1) > data_file.RECORD_BYTES:
             message = f"this line is longer than {data_file.RECORD_SIZE}, the limit"
-            line += text.count("\n", 0, -1)
+            line += data.count(b"\n", 0, -1)
             raise self._file.fault(message, line, "write one record on each line")
         if line == 1:
-            text = text.removeprefix("\ufeff")
-        if not text.endswith("\n"):
-            text = text.removesuffix(_END_OF_DOS_FILE) + "\n"
-        return text.replace("\r\n", "\n") if "\r" in text else text
+            data = data.removeprefix(codecs.BOM_UTF8)
+        if not data.endswith(b"\n"):
+            data = data.removesuffix(_END_OF_DOS_FILE) + b"\n"
+        return data.replace(b"\r\n", b"\n") if b"\r" in data else data
 
     def _undecodable(self, line: int = 0) -> LineageError:
         message = f"this {'line' if line else 'file'} is not valid {self.encoding} text"
         return self._file.fault(message, line, self.encoding_fix)
+
+
+def _first_invalid(data: bytes) -> int:
+    try:
+        data.decode()
+    except UnicodeDecodeError as error:
+        return error.start
+    return -1
 
 
 def _ends_lines_with_returns(start: bytes, encoding: str) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -305,12 +305,12 @@ class Reading:
     summary: Summary = field(init=False, repr=False)
     """Set after the last batch."""
 
-    @cached_property
+    @property
     def schema(self) -> pa.Schema:
-        return pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(self.table)])
+        return _opener(self.table).schema
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        source, matched = _opened(self.file, self.table)
+        source, matched = _opener(self.table).open(self.file)
         builder = RowBuilder(self.file, self.table, source, matched, self.delivered)
         digest, dropped = _RecordsDigest(source.names), Counter[str]()
         rows = position = 0
@@ -329,15 +329,27 @@ class Reading:
         self.summary = Summary(rows, found, dropped, source.encoding, +builder.nulls)
 
 
-def _opened(file: DataFile, table: Table) -> tuple[RecordSource, MatchedColumns]:
-    expected = expected_columns(table)
-    source = open_records(file, table.loading or Loading(), expected)
-    return source, match_columns(file, source, table, expected)
+class _Opener:
+    """Works out once what a table's files have in common, since there may be thousands."""
+
+    def __init__(self, table: Table) -> None:
+        self._table, self._expected = table, expected_columns(table)
+        self.schema = pa.schema([(c.name, arrow_type(type_of(c))) for c in stored_columns(table)])
+        self._matched: dict[object, MatchedColumns] = {}
+
+    def open(self, file: DataFile) -> tuple[RecordSource, MatchedColumns]:
+        source = open_records(file, self._table.loading or Loading(), self._expected)
+        if (key := (tuple(source.names), file.accepted)) not in self._matched:
+            self._matched[key] = match_columns(file, source, self._table, self._expected)
+        return source, self._matched[key]
+
+
+_opener = lru_cache(maxsize=1)(_Opener)
 
 
 def unordered_digest(file: DataFile, table: Table) -> int:
     """Equal, within one process, for files with the same records in any order."""
-    source, matched = _opened(file, table)
+    source, matched = _opener(table).open(file)
     names, total = [*map(fold, source.names)], 0
     for records in source.records(matched.types):
         rows = zip(*(texts.to_pylist() for texts in records.columns), strict=True)

@@ -46,6 +46,13 @@ def each_distinct(read: Callable[[Any], Any], values: pa.Array, kind: pa.DataTyp
     return groups.spread(groups.map(read, values), kind)
 
 
+def translated(texts: pa.Array, table: bytes) -> pa.Array:
+    """With ASCII characters exchanged, as `bytes.translate` does it."""
+    *others, data = texts.buffers()
+    buffers = [*others, pa.py_buffer(data.to_pybytes().translate(table))]
+    return pa.Array.from_buffers(texts.type, len(texts), buffers, offset=texts.offset)
+
+
 class Shapes(Groups):
     """Of texts that are neither NULL nor empty. A leading zero makes another shape."""
 
@@ -54,15 +61,11 @@ class Shapes(Groups):
         _, offsets, data = texts.buffers()
         self._starts = pa.Array.from_buffers(pa.int32(), len(texts), [None, offsets])
         self._bytes = pa.Array.from_buffers(pa.uint8(), len(data), [None, data])
-        shapes = self._with_bytes(data.to_pybytes().translate(_ONES)).dictionary_encode()
+        shapes = translated(texts, _ONES).dictionary_encode()
         first_digits = pc.max_element_wise(pc.find_substring(shapes.dictionary, "1"), 0)
         is_zero = pc.equal(self._at(first_digits.take(shapes.indices)), ord("0"))
         super().__init__(pc.if_else(is_zero, pc.bit_wise_not(shapes.indices), shapes.indices))
         self.examples: list[str] = texts.take(self.firsts).to_pylist()
-
-    def _with_bytes(self, data: bytes | pa.Buffer) -> pa.Array:
-        buffers = [None, self._texts.buffers()[1], pa.py_buffer(data)]
-        return pa.Array.from_buffers(pa.binary(), len(self._texts), buffers)
 
     def _at(self, places: pa.Array | pa.Scalar) -> pa.Array:
         return self._bytes.take(pc.add(self._starts, places))
@@ -83,4 +86,5 @@ class Shapes(Groups):
     def covered(self, masks: pa.Array) -> pa.Array:
         """Each text with the bits set that its mask has, which is as long as it."""
         bits = pa.Array.from_buffers(pa.uint8(), len(self._bytes), [None, masks.buffers()[2]])
-        return self._with_bytes(pc.bit_wise_or(self._bytes, bits).buffers()[1])
+        buffers = [None, self._texts.buffers()[1], pc.bit_wise_or(self._bytes, bits).buffers()[1]]
+        return pa.Array.from_buffers(pa.binary(), len(self._texts), buffers)

@@ -16,23 +16,26 @@ What has no rule is refused (unsupported.py). A new function is one entry in a t
 A new engine is one `Dialect`, and one entry in `DIALECTS`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pkgutil import resolve_name
 
 from lineage.model import Project, did_you_mean, fault
 from lineage.transpile.dialect import Dialect, Support
-from lineage.transpile.duckdb import DuckDB
-from lineage.transpile.postgres_dialect import Postgres
 from lineage.transpile.prepare import assignment, native
-from lineage.transpile.spark_dialect import Spark
-from lineage.transpile.trino_dialect import Trino
 
 __all__ = ["DIALECTS", "Dialect", "Support", "assignment", "get_dialect", "native"]
 
-DIALECTS: Mapping[str, type[Dialect]] = {
-    "duckdb": DuckDB,
-    "postgres": Postgres,
-    "spark": Spark,
-    "trino": Trino,
+
+def _when_used(name: str) -> Callable[..., Dialect]:
+    """A run needs one engine, and importing the others takes time."""
+    return lambda project, **options: resolve_name(f"{__name__}.{name}")(project, **options)
+
+
+DIALECTS: Mapping[str, Callable[..., Dialect]] = {
+    "duckdb": _when_used("duckdb:DuckDB"),
+    "postgres": _when_used("postgres_dialect:Postgres"),
+    "spark": _when_used("spark_dialect:Spark"),
+    "trino": _when_used("trino_dialect:Trino"),
 }
 
 
