@@ -33,7 +33,7 @@ def apply_rules(
     assert table.ruleset
     rules = RuleStatements(sql, timestamp(request.now), TOMBSTONES)
     is_replay, rejects = table.name in request.replay, table.ruleset.rejects
-    journal = rejects and _redacted_journal(context, rules, rejects)
+    journal = _redacted_journal(context, rules, rejects) if rejects else None
     reads_back = journal and journal.feeds_table(is_replay=is_replay)
     verdicts = sql.rule_queries.verdicts if reads_back else sql.rule_queries.without_replayed()
     part = TouchedRows(context, rules, verdicts)

@@ -32,7 +32,7 @@ class TouchedRows:
         assert ruleset
         self._context, self._rules, self._sql, self._verdicts = context, rules, rules.sql, verdicts
         self._table, self._feeds = rules.sql.table, {f.table: f.name for f in ruleset.feeds}
-        self._mapped = verdicts.ctes[0].this
+        self._mapped: exp.Query = verdicts.ctes[0].this
         self._key = [n for n in self._table.grain_columns if n in self._mapped.named_selects]
         self._identity = (ROW_ID,) if ROW_ID in self._table.by_name else (FILE, RECORD)
         self.others = self.others_kept = 0

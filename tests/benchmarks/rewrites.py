@@ -13,7 +13,8 @@ from lineage.sql.explicit import explicit_query
 from lineage.transpile import get_dialect
 
 ROWS = 2_000_000
-TABLE = "CREATE TABLE t (i int, n numeric(12,3), u numeric, digits text, day text, p numeric, q numeric)"
+TABLE = """CREATE TABLE t (
+    i int, n numeric(12,3), u numeric, digits text, day text, p numeric, q numeric)"""
 FILL = f"""
 CREATE TABLE t AS SELECT
     r::INTEGER AS i, (r / 7)::DECIMAL(12,3) AS n, (r / 7 + 1)::DECIMAL(38,20) AS u,
