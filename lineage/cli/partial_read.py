@@ -131,9 +131,10 @@ def _read_part(old: Cut | None, settings: Settings, found: Found) -> _Part | Non
     ties = {n: t._replace(block=places[t.block]) for n, t in ties.items() if t.block in places}
     if not new or new.ties.keys() != ties.keys():
         return None
-    if any(new.ties[name] != ties[name] for name in ties if name in kept):
+    fresh = {name: tie for name, tie in new.ties.items() if name in kept}
+    if any(needed not in kept for tie in fresh.values() for needed in tie.needs):  # a stub
         return None
-    return _Part(project, graph, Cut(old.frame, marks, ties), reached, kept)
+    return _Part(project, graph, Cut(old.frame, marks, ties | fresh), reached, kept)
 
 
 def read_beside(other: Project, its: Found, settings: Settings, found: Found) -> Project | None:
@@ -142,8 +143,10 @@ def read_beside(other: Project, its: Found, settings: Settings, found: Found) ->
         part = _read_part(cut_of(its.files, other, build_graph(other)), settings, found)
     if not part or any(size for _, size, _ in sights):  # an included file may differ
         return None
-    own = {name: part.project if name in part.kept else other for name in other.tables}
-    own = {name: one for name, one in own.items() if name in one.tables}
+    tables, order = part.project.tables, {name: at for at, name in enumerate(other.tables)}
+    if any(order[one] > order[name] for name in tables for one in tables[name].inputs):
+        return None
+    own = {name: part.project if name in part.kept else other for name in order if name in tables}
     versions = {name: one.versions[name] for name, one in own.items() if name in one.versions}
     return replace(
         part.project, tables={n: one.tables[n] for n, one in own.items()}, versions=versions
@@ -154,7 +157,7 @@ def updated(index: Index, settings: Settings, found: Found) -> Index | None:
     if not (index.cut and (part := _read_part(index.cut, settings, found))):
         return None
     report = list(brief_report(part.project, settings))
-    # Without one table, the order and the layers of the others may differ.
+    # With other ties, the order and the layers of all tables may differ.
     if part.cut.ties != index.cut.ties or _wording(report) != _wording(index.report):
         return None
     graph, entries, listings = (
