@@ -32,7 +32,12 @@ def rows_before_merging(query: exp.Query) -> exp.Select | None:
     while isinstance(node, exp.Union):
         node.set("distinct", False)
         node = node.this
-    return _count(every_row)
+    # Most only copy and cast their columns, which then make no difference to the number.
+    calls = every_row.find_all(exp.Func, exp.Group, exp.Distinct, exp.Subquery, exp.Order)
+    if all(isinstance(one, exp.Cast) for one in calls):
+        for branch in list(every_row.find_all(exp.Select)):
+            branch.set("expressions", [exp.alias_(trees.literal(1), "one")])
+    return _count(trees.aliased(every_row, "federated"))
 
 
 def merge_audits(table: Table, project: Project) -> tuple[Audit, ...]:
@@ -42,7 +47,9 @@ def merge_audits(table: Table, project: Project) -> tuple[Audit, ...]:
         return ()
     if not (counting := _counting_table(table, project)):
         return ()
-    counts = (exp.Subquery(this=count) for count in (rows_before_merging(query), _count(query)))
+    keeps_all = table.validation.action == "stop"
+    after = trees.stored(table) if keeps_all else trees.aliased(query.copy(), "federated")
+    counts = (exp.Subquery(this=count) for count in (rows_before_merging(query), _count(after)))
     merged = trees.select({MERGED: exp.Sub(this=next(counts), expression=next(counts))})
     some = sql("merged > 0", merged=trees.column(MERGED))
     audit = Audit(
@@ -56,8 +63,8 @@ def merge_audits(table: Table, project: Project) -> tuple[Audit, ...]:
     return (audit,)
 
 
-def _count(rows: exp.Query) -> exp.Select:
-    return trees.select({"total": trees.count_rows()}, trees.aliased(rows.copy(), "federated"))
+def _count(rows: exp.Expr) -> exp.Select:
+    return trees.select({"total": trees.count_rows()}, rows)
 
 
 @lru_cache(maxsize=8)

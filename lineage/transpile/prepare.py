@@ -23,8 +23,9 @@ _ORDERING = (
 
 
 def bottom_up(tree: exp.Expr) -> list[exp.Expr]:
-    """The nodes that are still to rewrite, each after its operands."""
-    return [node for node in reversed(list(tree.dfs())) if not node.meta_get("native")]
+    """The nodes that are still to rewrite, each after its operands. Names never are."""
+    nodes = reversed(list(tree.dfs()))
+    return [one for one in nodes if type(one) is not exp.Identifier and not one.meta_get("native")]
 
 
 def quote_names(tree: exp.Expr) -> None:

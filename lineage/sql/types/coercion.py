@@ -84,6 +84,9 @@ def unsized(datatype: DataType | None) -> DataType | None:
 def common_type(types: Iterable[DataType | None]) -> DataType | None:
     """The type that UNION, CASE and COALESCE give to values of these types."""
     given = list(types)
+    first = given[0] if given else None
+    if first and first.name not in ("unknown", "array") and all(one is first for one in given):
+        return first
     known = [datatype for datatype in given if datatype and datatype != UNKNOWN]
     if not known:
         return DataType("text") if given and all(given) else None

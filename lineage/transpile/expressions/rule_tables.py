@@ -1,6 +1,7 @@
 """Tables of rewrites, by the overload that PostgreSQL picks."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from itertools import product
 from typing import Generic, TypeVar
 
@@ -37,6 +38,7 @@ class Rules(Generic[_Rule]):
         self, *tables: Mapping[str, _Rule], otherwise: "Rules[_Rule] | None" = None
     ) -> None:
         self._otherwise = otherwise
+        self.find = lru_cache(maxsize=1024)(self._find)
         self._rules: dict[tuple[str, tuple[str, ...] | None], _Rule] = {}
         for key, rule in (entry for table in tables for entry in table.items()):
             names, colon, listed = key.partition(":")
@@ -45,7 +47,7 @@ class Rules(Generic[_Rule]):
                 for parameters in product(*choices):
                     self._rules[name, parameters if colon else None] = rule
 
-    def find(self, name: str, parameters: tuple[str, ...]) -> _Rule | None:
+    def _find(self, name: str, parameters: tuple[str, ...]) -> _Rule | None:
         spellings: tuple[Callable[[str], str], ...] = (str, family)
         keys = [(name, tuple(map(spell, parameters))) for spell in spellings]
         own = next(filter(None, map(self._rules.get, [*keys, (name, None)])), None)

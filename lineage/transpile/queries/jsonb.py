@@ -39,7 +39,8 @@ _AROUND = (*CUTS, "with_")
 
 
 def compare_by_value(tree: exp.Expr) -> None:
-    if not any(_holds_jsonb(type_of(node)) for node in tree.walk()):
+    types = {id(datatype): datatype for datatype in map(type_of, tree.dfs())}
+    if not any(map(_holds_jsonb, types.values())):
         return
     for node in bottom_up(tree):
         if isinstance(node, exp.SetOperation):
