@@ -1,7 +1,7 @@
 """CREATE and DROP of procedures, functions, packages, triggers and tasks, and the list of them."""
 
 import hashlib
-from collections.abc import Iterable
+from functools import cache
 from itertools import pairwise
 
 from lineage.graph_search import reachable
@@ -153,9 +153,13 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
         routine.calls.update((one, None) for one in called if one.kind == "FUNCTION")
         if not (routine.is_local or routine.is_query):
             by_name.setdefault(routine.listed_name, []).append(routine)
+    tables_of = cache(lambda routine: _tables(routine, session, gaps))
     for name, overloads in by_name.items():
         first, codes = overloads[0], [one.definition.code for one in overloads]
-        reads, writes = _tables(overloads, session, gaps)
+        found = map(tables_of, reachable(overloads, lambda one: one.calls))
+        reads, writes = (
+            tuple(sorted(set[str]().union(*part))) for part in zip(*found, strict=True)
+        )
         calls = (one.listed_name for routine in overloads for one in routine.calls)
         session.script.definitions.routines[name] = Routine(
             name,
@@ -174,23 +178,18 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
         )
 
 
-def _tables(
-    overloads: Iterable[StoredCode], session: Session, gaps: GapBuilder
-) -> tuple[tuple[str, ...], ...]:
-    found: tuple[set[str], set[str]] = set(), set()
-    script = session.script
-    for routine in reachable(overloads, lambda one: one.calls):
-        queries = (script.functions.get(key) for key in routine.function_keys if routine.is_query)
-        named = [Unfollowed(Gap(f.location, ""), [function_code(f)]) for f in queries if f]
-        for first, last in routine.stretches:
-            for names, references in zip(
-                found, session.script.tables_between(first, last), strict=True
-            ):
-                names.update(map(gaps.final_names.of_reference, references))
-        for gap in map(gaps.gap_of, (*routine.gaps, *named)):
-            found[0].update(gap.reads)
-            found[1].update(gap.writes)
-    return tuple(tuple(sorted(name for name in names if not gaps.is_step(name))) for names in found)
+def _tables(routine: StoredCode, session: Session, gaps: GapBuilder) -> list[set[str]]:
+    """Those that it reads, and those that it writes."""
+    found, script = [set[str](), set[str]()], session.script
+    for first, last in routine.stretches:
+        for names, references in zip(found, script.tables_between(first, last), strict=True):
+            names.update(map(gaps.final_names.of_reference, references))
+    queries = (script.functions.get(key) for key in routine.function_keys if routine.is_query)
+    named = [Unfollowed(Gap(f.location, ""), [function_code(f)]) for f in queries if f]
+    for gap in map(gaps.gap_of, (*routine.gaps, *named)):
+        found[0].update(gap.reads)
+        found[1].update(gap.writes)
+    return [{name for name in names if not gaps.is_step(name)} for names in found]
 
 
 def _words(routine: StoredCode) -> list[str]:
