@@ -13,8 +13,9 @@ import pyarrow.compute as pc
 from lineage.encoding import UTF_8, WESTERN
 from lineage.ingest.data_file import DataFile, check_expansion, open_file
 from lineage.ingest.match_columns import ExpectedColumns
-from lineage.ingest.stored_numbers import clock_text, each_distinct, number_texts
+from lineage.ingest.stored_numbers import clock_text, number_texts
 from lineage.ingest.text_records import BATCH_CELLS, Records, check_width
+from lineage.ingest.value_shapes import each_distinct
 from lineage.model import DataType, LineageError, Loading
 
 READ_CELLS = 5_000_000
@@ -115,7 +116,7 @@ class Sas:
         if at not in self.kinds or (wanted and wanted.is_number):
             return number_texts(values, wanted)
         if self.kinds[at].name == "time":
-            return each_distinct(values, clock_text)
+            return each_distinct(clock_text, values, pa.string())
         is_date = self.kinds[at].name == "date"
         seconds = pc.multiply(pc.floor(values), 86400) if is_date else values
         is_date_like = pc.less(pc.abs(seconds), 3e11)  # any other stays a number, to be refused

@@ -1,12 +1,11 @@
 """The floating-point numbers of SAS and of spreadsheets, as the text that their users see."""
 
-from collections.abc import Callable
 from decimal import Decimal
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lineage.ingest.value_shapes import each_distinct
 from lineage.model import DataType
 
 _NOISY = r"e|\.\d*(0{6}|9{6})\d{1,3}$"
@@ -26,7 +25,7 @@ def number_texts(values: pa.Array, wanted: DataType | None) -> pa.Array:
     if wanted and wanted.name in ("real", "double precision"):
         return texts
     odd = pc.match_substring_regex(texts, _NOISY).fill_null(False)
-    return pc.replace_with_mask(texts, odd, each_distinct(values.filter(odd), _plain))
+    return pc.replace_with_mask(texts, odd, each_distinct(_plain, values.filter(odd), pa.string()))
 
 
 def _plain(number: float) -> str:
@@ -44,8 +43,3 @@ def clock_text(seconds: float) -> str:
     minutes, micros = divmod(round(abs(seconds) * 1e6), 60_000_000)
     rest = f"{micros / 1e6:09.6f}".rstrip("0").rstrip(".")
     return f"{'-' * (seconds < 0)}{minutes // 60:02}:{minutes % 60:02}:{rest}"
-
-
-def each_distinct(values: pa.Array, text_of: Callable[[Any], str]) -> pa.Array:
-    coded = values.dictionary_encode()
-    return pa.array(map(text_of, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

@@ -6,6 +6,9 @@ import pytest
 from simpleeval import InvalidExpression
 
 from lineage.ingest.computed_columns import ColumnEvaluator, Evaluator
+from lineage.model import LineageError
+from lineage.model.loading import Computed
+from tests.ingest.reading_support import column, rows, table
 
 TOO_MUCH = [
     "x.ljust(10**9)",
@@ -78,3 +81,17 @@ def test_a_column_gives_what_its_values_give(code):
     columns = {"x": ["20200229", "19410302"], "n": [2.675, 1]}
     found = ColumnEvaluator(columns, 2).results(Evaluator().parse(code))
     assert found == [result(code, x=x, n=n) for x, n in zip(*columns.values(), strict=True)]
+
+
+@pytest.mark.parametrize("code", ["(x - 32) * 5 / 9", "1 / x + 2 ** 2", "7 / 2 * x", "x * 1e308"])
+def test_arithmetic_on_floats_gives_what_python_gives(tmp_path, code):
+    source = Computed(code.replace("x", "{1}"), parameters=("x",))
+    model = table([column("x", "float"), column("n"), column("y", "float", source)])
+    found = rows(tmp_path, "x,n\n0.1,a\n-98.6,b\n,c\n", model)
+    assert [row[2] for row in found] == [result(code, x=0.1), result(code, x=-98.6), None]
+
+
+def test_a_division_by_zero_names_its_line(tmp_path):
+    source = Computed("1 / {1}", parameters=("x",))
+    with pytest.raises(LineageError, match=r"t.csv:3: .*ZeroDivisionError"):
+        rows(tmp_path, "x\n2\n0\n", table([column("x", "float"), column("y", "float", source)]))

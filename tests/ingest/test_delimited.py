@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from lineage.ingest import data_file
+from lineage.ingest import csv_style, data_file
 from lineage.model import LineageError
 from tests.ingest.reading_support import rows, table, tarred, zipped
 
@@ -132,7 +132,7 @@ def test_bad_data_names_its_place(tmp_path, content, parts):
 
 
 def test_a_table_in_sql_is_told_where_a_setting_can_go(tmp_path):
-    with pytest.raises(LineageError, match="in lineage.toml, set `date_format`"):
+    with pytest.raises(LineageError, match=r"in lineage.toml, set `date_format`"):
         rows(tmp_path, "a\n03/04/2021\n", table("a date", has_settings=False))
 
 
@@ -234,6 +234,7 @@ def test_record_is_the_line_that_a_brute_force_reader_finds(tmp_path, monkeypatc
     chance = random.Random(seed)
     for attempt in range(40):
         monkeypatch.setattr(data_file, "CHUNK_BYTES", chance.choice([16, 50, 10_000]))
+        monkeypatch.setattr(csv_style, "_FEW_CELLS", chance.choice([0, 1000]))
         title, text = random_text(chance)
         saved = (title + text).replace("\n", chance.choice(["\n", "\r\n", "\r"]))
         name, pack = chance.choice(list(PACKINGS.items()))

@@ -38,6 +38,11 @@ def test_one_field_is_null_as_a_number_and_stays_as_text(tmp_path):
     assert rows(tmp_path, "a,b\nNA,x\n", model) == [(None, "NA", "x", 2)]
 
 
+@pytest.mark.parametrize("written", ["citext", "xml", "ltree"])
+def test_they_stay_in_a_type_of_which_they_may_be_values(tmp_path, written):
+    assert rows(tmp_path, "a,b\nNA,.\t\n", table(f"a {written}; b float")) == [("NA", None, 2)]
+
+
 def test_the_setting_names_more_or_none(tmp_path):
     content = "a,b\n-999,-999\nNA,NA\n"
     found = rows(tmp_path, content, table("a int; b text", null=("-999",)))

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 from lineage.ingest.ambiguous_values import ColumnConventions
+from lineage.ingest.parse_dates import to_interval
 from lineage.ingest.parse_values import convert
 from lineage.ingest.text_records import BadValue
 from lineage.model import Loading
@@ -191,3 +192,9 @@ def test_a_column_reads_as_its_values_do_alone(written, settings, samples):
         with pytest.raises(BadValue) as raised:
             together([None, *good, text, *bad])
         assert (raised.value.index, raised.value.reason) == (len(good) + 1, reason)
+
+
+def test_arrow_reads_the_usual_intervals_as_python_does():
+    texts = ["55:33:20", "1 day, 0:00:07", "007 days 99999999:59:59", "-1:02:03", "1:02", "P1D"]
+    found = convert(pa.array(texts), column("c", "interval").type, ColumnConventions())
+    assert found.to_pylist() == list(map(to_interval, texts))
