@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import astuple, dataclass, fields
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any, ClassVar, TypeVar
 
 from lineage.db import Engine
@@ -20,7 +19,6 @@ _TYPES: dict[object, str] = {
     bool: "BOOLEAN",
     datetime: "TIMESTAMP",
 }
-_ROWS_PER_INSERT = 500
 
 
 @dataclass(frozen=True)
@@ -182,15 +180,16 @@ class Ledger:
         return self._run
 
     def add(self, entries: Iterable[E]) -> None:
-        remaining = iter(entries)
-        while chunk := list(islice(remaining, _ROWS_PER_INSERT)):
-            values = [value for entry in chunk for value in astuple(entry)]
-            marks = (f"${number}" for number in range(1, len(values) + 1))
-            rows = ", ".join(f"({', '.join(islice(marks, len(fields(e))))})" for e in chunk)
-            self._books.execute(f"INSERT INTO {SCHEMA}.{chunk[0].TABLE} VALUES {rows}", values)
-            for entry in chunk:
-                if place := self._place(entry):
-                    place[0][place[1]] = entry
+        """All of one kind. DuckDB takes a list for each column much faster than many rows."""
+        if not (listed := list(entries)):
+            return
+        columns, table = fields(listed[0]), f"{SCHEMA}.{listed[0].TABLE}"
+        lists = (f"UNNEST(${n}::{_TYPES[field.type]}[])" for n, field in enumerate(columns, 1))
+        values = [[getattr(entry, field.name) for entry in listed] for field in columns]
+        self._books.execute(f"INSERT INTO {table} SELECT {', '.join(lists)}", values)
+        for entry in listed:
+            if place := self._place(entry):
+                place[0][place[1]] = entry
 
     def remove(self, entry: _Entry) -> None:
         key = [field.name for field in fields(entry)[: entry.KEY]]
