@@ -57,11 +57,15 @@ class Edition(NamedTuple):
 
 class LiveModel:
     def __init__(
-        self, find: Callable[[], tuple[Settings, str | None]], *, is_browsed: bool = False
+        self,
+        find: Callable[[], tuple[Settings, str | None]],
+        data: Sequence[Path] = (),
+        *,
+        is_browsed: bool = False,
     ) -> None:
         """`find` gives the settings and the database, anew for each reading."""
         self._find, self._lock = find, threading.Lock()
-        self._is_browsed = is_browsed
+        self._data, self._is_browsed = data, is_browsed
         self._states: dict[Path, object] = {}
         self._db: str | None = None
         self._run: object = None
@@ -86,7 +90,9 @@ class LiveModel:
                     raise LineageError(*faults)
                 facts, is_last_good = ProjectFacts(project), False
                 facts.is_browsed = self._is_browsed
-                facts.trace_options = trace_options(settings, self._db)
+                facts.trace_options = trace_options(
+                    settings, self._db, self._data, is_published=False
+                )
             except Exception as error:  # whatever a half-typed model does, the server stays
                 if not last:
                     raise

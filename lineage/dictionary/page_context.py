@@ -92,7 +92,7 @@ class ProjectFacts:
             *project.consumers.values(),
         )
         files = {*project.texts, *(one.location.file for one in placed)}
-        self._file_names = _without_local_folders(files)
+        self.file_names = _without_local_folders(files)
         self.gap_anchors = {gap: f"gap-{number}" for number, gap in enumerate(project.gaps, 1)}
         self.formulas, self.formula = cache(self._formulas), cache(self._formula)
         self.family = cache(self._family)
@@ -160,7 +160,7 @@ class ProjectFacts:
         return family(self.graph, node).label
 
     def place(self, location: Location) -> str:
-        return str(Location(self._file_names.get(location.file, location.file), location.line))
+        return str(Location(self.file_names.get(location.file, location.file), location.line))
 
 
 def _without_local_folders(files: Iterable[str]) -> dict[str, str]:

@@ -11,12 +11,15 @@ from lineage.dictionary.page_context import ProjectFacts
 from lineage.graph import Node
 from lineage.model import UNKNOWN_COLUMNS, Table
 from lineage.model.masking import masked_text
-from lineage.readers.settings import Settings, find_settings
+from lineage.readers.settings import Settings, database_from, find_settings
 from lineage.sql.trees import RESERVED
 
 _MOST_COLUMNS = 5
 _SECRETS_OF_URL = re.compile(
     r"(?i)(?<=[?&;])[^=&;]*(?:password|pwd|token|secret)[^=&;]*=[^&]*&?|(://[^:/@?]*):[^/]*(?=@)"
+)
+_LOCAL_URL = re.compile(
+    r"\w+://([^@/]*@)?(localhost|127\.0\.0\.1|\[::1\])?(:\d+)?(/[^?]*)?(\?(?!.*host\w*=[^/%]).*)?"
 )
 _PLAIN_NAME = re.compile(r"[a-z_][a-z0-9_]*")
 _PLAIN_IN_DOUBLE_QUOTES = re.compile(r"[a-zA-Z0-9_ =.'\"]*")
@@ -30,13 +33,19 @@ def trace_command(facts: ProjectFacts, table: Table, cell: str) -> str:
     )
 
 
-def trace_options(settings: Settings, db: str | None) -> str:
+def trace_options(
+    settings: Settings, db: str | None, data: Iterable[Path] = (), *, is_published: bool = True
+) -> str:
     """All that the command would not find by itself in this folder. It holds no secret."""
+
+    def option(flag: str, places: Iterable[Path | str]) -> list[str]:
+        return [f"{flag} {_place(one, is_published)}" for one in places]
+
     found, words = find_settings(), list[str]()
-    if _places(found.models) != _places(settings.models):
+    if [*map(_place, found.models)] != [*map(_place, settings.models)]:
         is_all = settings.file and find_settings([settings.file]).models == settings.models
         models = [settings.file] if settings.file and is_all else settings.models
-        found, words = find_settings(models), [f"-m {one}" for one in _places(models)]
+        found, words = find_settings(models), option("-m", models)
     dialects = [f"{glob}={one}" for glob, one in settings.dialects.items()]
     given = {
         "--dialect": [settings.dialect] * (settings.dialect != found.dialect)
@@ -49,23 +58,22 @@ def trace_options(settings: Settings, db: str | None) -> str:
             is_secret = name in settings.secrets or masked_text(text) != text
             from_shell = '"${}"'.format(re.sub(r"\W", "_", name, flags=re.ASCII).upper())
             words += [f"--var {_quoted(name)}={from_shell if is_secret else _quoted(text)}"]
-    words += [f"--db {one}" for one in _places([db] if db else ())]
+    if db and _place(db) != _place(database_from(found.root, found.options.get("db")) or ""):
+        words += option("--db", [db])
+    words += option("--data", data)
     return "".join(f" {word}" for word in words)
 
 
-def _places(places: Iterable[Path | str]) -> list[str]:
-    """For a shell. A path starts here or at home, so a page does not show whose folder it is."""
-
-    def written(place: Path | str) -> str:
-        if "://" in str(place):  # libpq then takes the password from PGPASSWORD or ~/.pgpass
-            return _quoted(_SECRETS_OF_URL.sub(r"\1", str(place)).rstrip("?&"))
-        path = Path(os.path.abspath(os.path.expanduser(place)))  # noqa: PTH100, PTH111
-        for start, folder in (("", Path.cwd()), ("~/", Path(os.path.expanduser("~")))):  # noqa: PTH111
-            if path.is_relative_to(folder):
-                return start + _quoted(path.relative_to(folder).as_posix())
-        return _quoted(path.as_posix())
-
-    return list(map(written, places))
+def _place(place: Path | str, is_published: bool = False) -> str:
+    """For a shell. A page does not show whose folder it is, nor a published one which server."""
+    if "://" in str(place):  # libpq takes the password from PGPASSWORD or ~/.pgpass
+        url = _SECRETS_OF_URL.sub(r"\1", str(place)).rstrip("?&")
+        return '"$LINEAGE_DB"' if is_published and not _LOCAL_URL.fullmatch(url) else _quoted(url)
+    path = Path(os.path.abspath(os.path.expanduser(place)))  # noqa: PTH100, PTH111
+    for start, folder in (("", Path.cwd()), ("~/", Path(os.path.expanduser("~")))):  # noqa: PTH111
+        if path.is_relative_to(folder):
+            return start + _quoted(path.relative_to(folder).as_posix())
+    return _quoted(path.as_posix())
 
 
 def _key(facts: ProjectFacts, table: Table) -> tuple[str, ...]:

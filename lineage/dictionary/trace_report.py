@@ -24,7 +24,8 @@ PAGING = Paging(size=500)
 """A report is made from a trace with this. The JSON and the CSV have every record."""
 _STYLES = ("assets/diagram.css", "assets/dictionary.css", "assets/figure.css", "browse/story.css")
 MASK = "•••••"
-_MOST_EDGES = 40
+_MOST_EDGES = 12
+"""A diagram with more shows only the lit ones."""
 _LONGEST = 400
 Columns = Iterable[tuple[str, str]]
 
@@ -56,6 +57,17 @@ class Story:
     def reason(self, text: str) -> str:
         """Without the values that an engine or a reader quotes in it."""
         return text
+
+    def short_paths(self, text: str) -> str:
+        """With the model's files named as the dictionary names them."""
+        return text
+
+    def sentence(self, text: str) -> str:
+        """A file's or a table's name keeps its first letter."""
+        return (
+            re.sub("^[a-z](?=[a-z]* )", lambda first: first[0].upper(), self.short_paths(text))
+            + "."
+        )
 
     def href(self, **view: object) -> str:
         """The address of another story. `row` is a row's values."""

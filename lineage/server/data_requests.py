@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,6 +11,7 @@ from tornado.web import RequestHandler
 
 from lineage.db import Engine, EngineError, open_database
 from lineage.db.engine import DatabaseBusy
+from lineage.db.waiting_run import gives_way
 from lineage.dictionary.live_model import Edition
 from lineage.dictionary.page_context import ProjectFacts
 from lineage.model import LineageError, Table, fault
@@ -20,6 +20,7 @@ from lineage.server.private_values import Privacy, Vault
 
 _T = TypeVar("_T")
 _CONNECTIONS = 4
+_WATCH_EVERY = 0.05
 
 
 class Backend:
@@ -31,7 +32,7 @@ class Backend:
         """Takes the secrets of the model's variables out of a text."""
         # Closing a file ends all of a process's locks on it, and a run could then write under us.
         self.threads = ThreadPoolExecutor(_CONNECTIONS if "://" in db else 1)
-        self.running: set[DataHandler] = set()
+        self.is_closed = False
         self._vault = Vault()
         self._privacy: tuple[ProjectFacts, Privacy] | None = None
 
@@ -41,8 +42,7 @@ class Backend:
         return self._privacy[1]
 
     def close(self) -> None:
-        for handler in list(self.running):
-            handler.on_connection_close()
+        self.is_closed = True
         self.threads.shutdown(cancel_futures=True)
 
 
@@ -54,7 +54,7 @@ class DataHandler(RequestHandler):
         self.project, self.privacy = self.facts.to_query, backend.privacy(self.facts)
         self.asked: dict[str, Any] = {}
         self._engine: Engine | None = None
-        self._is_gone, self._is_done = False, threading.Event()
+        self._is_unwanted = False
 
     def answer(self, engine: Engine) -> dict[str, Any] | str:
         """JSON, or the text of a file. It runs on a thread. Raises LineageError."""
@@ -72,8 +72,8 @@ class DataHandler(RequestHandler):
             first = error.diagnostics[0]
             self.set_status(503 if isinstance(error, DatabaseBusy) else 400)
             said = self.backend.hide(first.message)
-            if isinstance(error, EngineError):
-                said = self.privacy.without_quoted(said)
+            if isinstance(error, EngineError) or isinstance(error.__context__, EngineError):
+                said = self.privacy.without_values(said)
             found = {"error": said, "fix": first.fix}
         if isinstance(found, str):
             self.set_header("Content-Type", "text/plain; charset=utf-8")
@@ -94,36 +94,31 @@ class DataHandler(RequestHandler):
         return self.project.tables[name]
 
     async def with_engine(self, work: Callable[[Engine], _T]) -> _T:
-        """The database is open only while `work` runs, and is told if the browser goes away."""
+        """The database is open only while `work` runs. Raises DatabaseBusy if a run needs it."""
 
         def run() -> _T:
+            if self._is_unwanted:
+                raise fault("the request was cancelled")
             try:
-                if self._is_gone:
-                    raise fault("the request was cancelled")
-                with our_settings(), open_database(self.backend.db) as self._engine:
-                    if self._is_gone:
-                        self._engine.cancel()
+                with our_settings(allocations=500_000), open_database(db) as self._engine:
                     return work(self._engine)
             finally:
                 self._engine = None
-                self._is_done.set()
 
-        self._is_done.clear()
-        self.backend.running.add(self)
-        try:
-            return await asyncio.wrap_future(self.backend.threads.submit(run))
-        finally:
-            self.backend.running.discard(self)
+        db, has_given_way = self.backend.db, False
+        done = asyncio.wrap_future(self.backend.threads.submit(run))
+        while not (await asyncio.wait([done], timeout=_WATCH_EVERY))[0]:
+            if engine := self._engine:
+                has_given_way |= "://" not in db and gives_way(db)
+                # Each time round, since an engine ignores it just before a query starts.
+                if has_given_way or self._is_unwanted or self.backend.is_closed:
+                    await asyncio.to_thread(engine.cancel)
+        if done.exception() and has_given_way:
+            raise DatabaseBusy("a run needs the database", fix="ask again when it has ended")
+        return done.result()
 
     def on_connection_close(self) -> None:
-        self._is_gone = True
-        threading.Thread(target=self._cancel, daemon=True).start()
-
-    def _cancel(self) -> None:
-        """Again and again, since an engine ignores it just before a query starts."""
-        while engine := self._engine:
-            engine.cancel()
-            self._is_done.wait(0.2)
+        self._is_unwanted = True
 
 
 class Reveal(DataHandler):
@@ -140,6 +135,6 @@ def _object(body: bytes) -> dict[str, Any]:
         if isinstance(found := json.loads(body), dict):
             json.dumps(found, ensure_ascii=False).encode()  # no engine takes half a character
             return found
-    except ValueError:
+    except (ValueError, RecursionError):
         pass
     raise fault("the request is not a JSON object", fix="reload the page")

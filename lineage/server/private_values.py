@@ -10,13 +10,16 @@ from threading import Lock
 from typing import Any
 
 from lineage.dictionary.page_context import ProjectFacts
-from lineage.graph.column_graph import Node, edges_into, edges_out_of
+from lineage.graph.column_graph import Node, build_graph, edges_into, edges_out_of
+from lineage.graph.tags import flowing_tags
 from lineage.graph_search import reachable
 from lineage.model import EdgeKind, fault
 from lineage.model.quality import RAW
 from lineage.tracer.results import Values
+from lineage.tracer.step_names import StepNames
 
 _PERSONAL = ("pii", "phi")
+_VALUE_IN_MESSAGE = re.compile(r"""(?s)(?<!\w)(?:['"].*['"]|\d[\w.:-]*)""")
 _LONGEST_NAME = 1500
 """Of a row's values in an address."""
 _MOST_KEPT = 64 << 20
@@ -60,26 +63,35 @@ class Privacy:
 
     def __init__(self, facts: ProjectFacts, vault: Vault) -> None:
         self._facts, self.vault = facts, vault
+        # A story also passes through the tables that a selection leaves without a page.
+        self._graph = build_graph(facts.to_query) if facts.project.whole else facts.graph
 
     def is_masked(self, table: str, column: str) -> bool:
-        return Node(table, column) in self._masked
+        """A temporary table has no tags, and may hold a copy of any column that has."""
+        is_known = table in self._graph.project.tables
+        return Node(table, column) in self._masked if is_known else bool(self._masked)
 
     def may_hold_redacted(self, table: str, column: str) -> bool:
         return column == RAW and table in self._redacted
 
+    def without_redacted(self, table: str, column: str, text: str | None) -> str | None:
+        if not (text and self.may_hold_redacted(table, column)):
+            return text
+        members, redacted = json.loads(text), self._redacted[table]
+        kept = {name: value for name, value in members.items() if name.lower() not in redacted}
+        return text if kept == members else json.dumps(kept, ensure_ascii=False)
+
     def shown(self, table: str, column: str, text: str | None) -> object:
         """For JSON: the text, null, or `{"masked": HANDLE}`. Even a NULL is masked."""
-        if text and self.may_hold_redacted(table, column):
-            text = _without(self._redacted[table], text)
+        text = self.without_redacted(table, column, text)
         return self.masked(text) if self.is_masked(table, column) else text
 
     def masked(self, text: str | None) -> dict[str, str]:
         return {"masked": self.vault.keep(text)}
 
-    def without_quoted(self, message: str) -> str:
-        """An engine quotes the value at which it failed, and does not say whose it is."""
-        is_private = self._masked or self._redacted
-        return re.sub(r"""(?s)(?<!\w)['"].*['"]""", '"…"', message) if is_private else message
+    def without_values(self, message: str) -> str:
+        """An engine names the text or number at which it failed, and does not say whose it is."""
+        return _VALUE_IN_MESSAGE.sub("…", message) if self._masked or self._redacted else message
 
     def row_name(self, table: str, values: Values) -> str:
         """For an address: the identifying values as JSON, or a handle if they may not be there."""
@@ -107,11 +119,11 @@ class Privacy:
 
     @cached_property
     def _masked(self) -> set[Node]:
-        """Where a tag flows to; and what it was made from, or its story would give it away."""
-        graph, tables = self._facts.graph, self._facts.project.tables
+        """The columns that a tag flows to, and their sources, which a story would show."""
+        graph, tables = self._graph, self._graph.project.tables
         tags = {
             node: [tag for tag in found if tag.flows and tag.name.casefold() in _PERSONAL]
-            for node, found in self._facts.tags.items()
+            for node, found in flowing_tags(graph).items()
         }
         tagged = [node for node, found in tags.items() if found and node.column]
         origins = [n for n in tagged if any(tag.origin.table == n.table for tag in tags[n])]
@@ -129,10 +141,14 @@ class Privacy:
             column = tables[node.table].by_name.get(node.column or "")
             return [Node(node.table, column.field_of)] if column and column.field_of else ()
 
-        return {*reachable([*tagged, *reachable(reachable(origins, sources), copies)], struct)}
+        masked = {*reachable([*tagged, *reachable(reachable(origins, sources), copies)], struct)}
+        return masked | {*self._overwritten(masked)} if masked else masked
 
-
-def _without(redacted: Collection[str], raw: str) -> str:
-    members = json.loads(raw)
-    kept = {name: value for name, value in members.items() if name.lower() not in redacted}
-    return raw if kept == members else json.dumps(kept, ensure_ascii=False)
+    def _overwritten(self, masked: set[Node]) -> Iterator[Node]:
+        """The columns in which a script had such a value for a while. A story shows that too."""
+        project = self._facts.to_query.as_run
+        names = StepNames(project)
+        for step in project.script_steps:
+            for column in project.tables[step].by_name:
+                if not masked.isdisjoint(names.origins([(step, column)])):
+                    yield Node(names.of(step), column)

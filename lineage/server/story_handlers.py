@@ -15,7 +15,6 @@ from lineage.dictionary.trace_report import MASK, Columns, Story
 from lineage.graph import Node
 from lineage.graph.exports.csv import inert
 from lineage.model import Table, fault
-from lineage.process_settings import our_settings
 from lineage.server.data_requests import DataHandler
 from lineage.tracer.results import Journey, Listing, Paging, Part, Record, Trace, Values
 from lineage.tracer.stored_tables import Warehouse
@@ -50,7 +49,6 @@ class _Telling(DataHandler):
         """Files are read once the database is closed again, so a run need not wait for that."""
         paging, via, data = story.paging, self.field("via", str, "").split(), self.backend.data
 
-        @our_settings(allocations=500_000)
         def ask(engine: Engine) -> tuple[Tracer, Trace | Journey]:
             tracer = Tracer(engine, self.project)
             if self.asked.get("why"):
@@ -77,25 +75,21 @@ class _Private(Story):
     def __init__(self, handler: _Telling, paging: Paging) -> None:
         super().__init__(handler.project, handler.facts.graph, paging)
         self._privacy, self._is_open = handler.privacy, handler.asked.get("personal") is True
-        tagged = ((table, column or "") for table, column in handler.facts.tags)
-        self._has_personal = any(starmap(self._privacy.is_masked, tagged))
+        self._file_names = handler.facts.file_names
 
     def is_masked(self, columns: Columns) -> bool:
-        """A temporary table has no tags, and may hold a copy of any column that has."""
-        tables, is_masked = self.graph.project.tables, self._privacy.is_masked
-        return not self._is_open and any(
-            is_masked(table, column) if table in tables else self._has_personal
-            for table, column in columns
-        )
+        return not self._is_open and any(starmap(self._privacy.is_masked, columns))
 
     def shown(self, table: str, column: str, text: str | None) -> str | None:
-        if not (text and self._privacy.may_hold_redacted(table, column)):
-            return text
-        shown: Any = self._privacy.shown(table, column, text)
-        return str(self._privacy.vault.open(shown["masked"]) if isinstance(shown, dict) else shown)
+        return self._privacy.without_redacted(table, column, text)
 
     def reason(self, text: str) -> str:
-        return self._privacy.without_quoted(text)
+        return self._privacy.without_values(text)
+
+    def short_paths(self, text: str) -> str:
+        for path, name in self._file_names.items():
+            text = text.replace(f"{path}:", f"{name}:")
+        return text
 
 
 class _Live(_Private):
@@ -146,30 +140,10 @@ class LoadedFiles(DataHandler):
 
 
 class RecordsCsv(_Telling):
-    """Sent a page at a time."""
+    """It is sent when it is whole, so a slow browser does not keep the database open."""
 
-    async def respond(self) -> str:
-        loop = asyncio.get_running_loop()
-
-        async def send(text: str) -> None:
-            self.write(self.backend.hide(text).encode(errors="replace"))
-            await self.flush()
-
-        @our_settings(allocations=500_000)
-        def stream(engine: Engine) -> None:
-            for text in self._pages(Tracer(engine, self.project)):
-                self._has_started = True
-                asyncio.run_coroutine_threadsafe(send(text), loop).result()
-
-        self._has_started = False
-        self.set_header("Content-Type", "text/csv; charset=utf-8")
-        try:
-            await self.with_engine(stream)
-        except Exception:
-            if not self._has_started:
-                raise
-            self.detach().close()  # so that a part is not taken for the whole
-        return ""
+    def answer(self, engine: Engine) -> str:
+        return self.backend.hide("".join(self._pages(Tracer(engine, self.project))))
 
     def _pages(self, tracer: Tracer) -> Iterator[str]:
         paging = Paging(_CSV_PAGE, whole=_CSV_PAGE)

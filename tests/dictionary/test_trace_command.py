@@ -51,8 +51,25 @@ def test_it_works_as_copied(cli, db, tmp_path, monkeypatch):
 )
 def test_a_url_loses_its_password(url, shown, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    words = shlex.split(trace_options(Settings((url,)), url))
+    words = shlex.split(trace_options(Settings((url,)), url, is_published=False))
     assert words == ["-m", shown, "--db", shown]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_shown"),
+    [
+        ("postgresql://me@127.0.0.1:5432/w?sslmode=require", True),
+        ("postgresql:///w?host=/run/postgresql", True),
+        ("postgresql://me@db.internal/w", False),
+        ("postgresql://localhost.internal/w", False),
+        ("postgresql://localhost:1,db.internal:2/w", False),
+        ("postgresql:///w?user=me&host=db.internal", False),
+    ],
+)
+def test_a_published_page_names_no_other_machine(url, is_shown, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shown = url if is_shown else "$LINEAGE_DB"
+    assert shlex.split(trace_options(Settings((url,)), url)) == ["-m", shown, "--db", shown]
 
 
 def test_what_the_settings_file_says_is_not_repeated(tmp_path, monkeypatch, cli):

@@ -1,6 +1,7 @@
 """A running `lineage browse`, on each engine, and a browser that has its token."""
 
 import json
+import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -50,7 +51,9 @@ def browsing(model, db, *options):
     command = [sys.executable, "-m", "lineage", "browse", "--no-open", "-m", model]
     command += ["--db", db] if db else []
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([*command, *options], **pipes) as process:
+    # With this, a backslash would end a quoted value.
+    settings = os.environ | {"PGOPTIONS": "-c standard_conforming_strings=off"}
+    with subprocess.Popen([*command, *options], env=settings, **pipes) as process:
         try:
             address = process.stdout.readline().strip()
             assert address, process.stderr.read()
@@ -61,7 +64,7 @@ def browsing(model, db, *options):
     assert "Traceback" not in said, said
 
 
-@pytest.fixture(scope="module", params=["duckdb", "postgres"])
+@pytest.fixture(scope="module", params=["duckdb", pytest.param("postgres", marks=pytest.mark.slow)])
 def browsed(request, tmp_path_factory):
     """The server of the module's MODEL: a folder, or the text of each file by its path."""
     folder, model = tmp_path_factory.mktemp("browsed"), request.module.MODEL

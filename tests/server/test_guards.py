@@ -101,9 +101,10 @@ def test_only_names_of_the_model_are_taken(browsed, asked, said):
 
 
 def test_values_are_never_read_as_sql(browsed):
-    for text in ("' OR ''='", "=\\' OR TRUE --", "%", "_", "$1"):
+    for text in ("' OR ''='", "=\\' OR TRUE --", "\\", "%", "_", "$1"):
         assert browsed.ask("rows", table="raw", filters={"word": text})["rows"] == []
-    assert browsed.send("/dictionary/ask/rows", "[", browsed.cookie)[0] == 400
+    assert not browsed.ask("rows", table="raw", filters={"word": "=quokka\0"}).get("rows")
+    assert browsed.send("/dictionary/ask/rows", "[" * 100_000, browsed.cookie)[0] == 400
     assert browsed.send("/dictionary/../data/raw.csv", None, browsed.cookie)[0] == 404
 
 
@@ -114,6 +115,7 @@ def test_a_database_that_is_not_there_is_told_at_once(cli, tmp_path):
     assert "there is no such database" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_database_alone_is_a_model(browsed):
     with browsing(browsed.db, None) as alone:
         assert alone.token != browsed.token

@@ -190,6 +190,7 @@ def changed(path, text):
     path.write_text(old)
 
 
+@pytest.mark.slow
 def test_edits_and_runs_show_while_it_serves(browsed, look):
     page = look("tables/later/")
     with changed(browsed.model / "m.sql", lambda sql: f"{sql} CREATE VIEW later AS SELECT 7 AS n;"):
@@ -207,6 +208,7 @@ def test_a_request_waits_for_a_run(browsed, look):
     expect(cells(page, "id").first).to_have_text("26")
 
 
+@pytest.mark.slow
 def test_a_value_is_hidden_as_soon_as_the_model_redacts_it(browsed, look):
     page, file = look("tables/silver.stock_level__reject/"), browsed.model / "model.yaml"
     assert "Visser" not in json.dumps(browsed.ask("rows", table="bronze.wms_stock"))
@@ -220,14 +222,22 @@ def test_a_value_is_hidden_as_soon_as_the_model_redacts_it(browsed, look):
         assert "scanner" not in names
 
 
-@pytest.mark.parametrize("leave", [lambda p: p.get_by_text("Cancel").click(), lambda p: p.close()])
-def test_a_long_query_shows_progress_and_is_cancelled_in_the_engine(browsed, look, leave):
-    with open_database(browsed.db, write=True) as engine:
-        endless = "SELECT max((a.n + b.n + c.n) % 7) AS n FROM many AS a, many AS b, many AS c"
-        engine.apply("DROP VIEW slow", f"CREATE VIEW slow AS {endless}")
-        engine.commit()
+def test_a_long_query_gives_way_to_a_run_and_is_cancelled_in_the_engine(browsed, look):
+    def define(query):
+        with open_database(browsed.db, write=True) as engine:  # refused while a query runs
+            engine.apply("DROP VIEW slow", f"CREATE VIEW slow AS {query}")
+            engine.commit()
+
+    endless = "SELECT max((a.n + b.n + c.n) % 7) AS n FROM many AS a, many AS b, many AS c"
+    define(endless)
     page = look("tables/slow/")
     expect(page.locator(".rows .working time")).to_contain_text("s")
-    leave(page)
-    with open_database(browsed.db, write=True) as engine:  # it would refuse while the query ran
-        assert engine.count("sales") == 60
+    page.get_by_text("Cancel").click()
+    # On DuckDB the next request waits for that one, and on PostgreSQL a writer does.
+    assert browsed.ask("count", table="sales") == {"total": 60}
+    define(endless)
+    if "://" not in browsed.db:
+        page.get_by_text("Try again").click()
+        expect(page.locator(".rows .working time")).to_contain_text("s")
+        define("SELECT 8 AS n")
+        expect(cells(page, "n")).to_have_text(["8"])

@@ -37,6 +37,9 @@ CREATE VIEW lines AS SELECT id, note, zip, qty * price AS cost FROM orders WHERE
 CREATE TABLE totals AS SELECT sum(cost) + 1 AS total, max(note) AS note, min(zip) AS zip FROM lines;
 CREATE TABLE tipped AS SELECT sum(amount) AS total FROM tips;
 CREATE TABLE first_order AS SELECT DISTINCT ON (zip) zip, id FROM orders ORDER BY zip, id;
+CREATE TABLE wiped AS SELECT id, born FROM persons;
+UPDATE wiped SET born = NULL;
+CREATE VIEW broken AS SELECT id FROM persons;
 """,
     "data/people.csv": "id,born,town,phone\n1,1951-02-03,Ely,555-01\n1,1949-02-03,Ely,555-02\n",
     "data/orders.csv": f"id,note,qty,price,zip\n7,{NOTE},7,7,02138\n8,=1+1,2,-3,02138\n9,,0,5,1\n",
@@ -119,11 +122,23 @@ def test_personal_values_wait_for_a_click_and_stay_out_of_files(look):
         {"table": "persons", "row": '{"id": "1"}', "why": "born", "list": "rows:persons"},
         {"table": "persons", "row": '{"id": "1"}'},
         {"file": "people.csv", "line": "3"},
+        {"table": "wiped", "row": '{"id": "1"}', "why": "born", "via": "0"},
     ],
 )
 def test_no_answer_holds_a_personal_value(browsed, asked):
     html = browsed.ask("story", **asked)["html"]
     assert not PRIVATE.search(re.sub(r"[0-9a-f]{24}", "", html))
+
+
+@pytest.mark.parametrize(
+    "query", ["CAST(born || '' AS int)", "date_part('year', born)::int * 2000000"]
+)
+def test_an_error_of_the_engine_names_no_personal_value(browsed, query):
+    with open_database(browsed.db, write=True) as engine:
+        engine.apply("DROP VIEW broken", f"CREATE VIEW broken AS SELECT {query} AS id FROM persons")
+        engine.commit()
+    assert not PRIVATE.search(browsed.ask("rows", table="broken")["error"])
+    assert not PRIVATE.search(str(browsed.ask("story", table="broken", row='{"id":"1"}', why="id")))
 
 
 def test_a_stale_row_is_named_without_its_personal_values(browsed):

@@ -48,7 +48,7 @@ def command(
     site = partial(Browsing, Backend(db, data, current_settings(flags).without_secrets))
     with suppress(DatabaseBusy), open_database(db):
         pass  # a wrong path or password is told here, and not on each page
-    model = LiveModel(lambda: (current_settings(flags), db), is_browsed=True)
+    model = LiveModel(lambda: (current_settings(flags), db), data, is_browsed=True)
     server = LocalServer(port, is_private=True)
 
     def announce() -> None:
