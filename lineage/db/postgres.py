@@ -236,6 +236,10 @@ class PostgreSQL(Engine):
         try:
             yield
         except BaseException:
+            # Ctrl-C may have come between a statement and its answer.
+            while (answer := self._connection.pgconn.get_result()) is not None:
+                if answer.status == psycopg.pq.ExecStatus.COPY_IN:
+                    self._connection.pgconn.put_copy_end(b"interrupted")
             self.execute("ROLLBACK TO SAVEPOINT attempt")
             raise
 

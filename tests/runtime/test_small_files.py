@@ -2,6 +2,7 @@
 
 import pytest
 
+from lineage.db import open_database
 from lineage.readers import load_project
 from lineage.runtime.run import Progress, run
 
@@ -39,3 +40,13 @@ def test_an_interruption_keeps_the_finished_files(house):
     if house.is_postgres:
         found = house.ask("SELECT amount::text FROM t WHERE id < 4 ORDER BY id")
         assert found == [("0.0000001",), ("100",), ("0",)]
+
+
+def test_an_attempt_is_undone_after_ctrl_c_before_an_answer(postgres):
+    with open_database(postgres, write=True) as engine:
+        for statement in (b"SELECT 1", b"COPY waiting FROM STDIN"):
+            with pytest.raises(KeyboardInterrupt), engine.attempt():
+                engine.execute("CREATE TABLE waiting (id int)")
+                engine._connection.pgconn.send_query(statement)
+                raise KeyboardInterrupt
+        assert engine.value("SELECT to_regclass('waiting')") is None

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -15,7 +16,9 @@ from lineage.db import scheme_of
 from lineage.model.diagnostics import counted
 from lineage.model.loading import DELIVERY, Doubt
 from lineage.readers.settings import Settings
-from lineage.runtime.run import Report, run
+
+if TYPE_CHECKING:
+    from lineage.runtime.run import Report
 
 
 @click.command("run")
@@ -60,8 +63,11 @@ def command(
     """
     project = load(settings, is_whole=not tables)
     watched = watching("the finished files are kept") if incremental else watching()
-    needs_pandas = scheme_of(db) in ("spark", "sc")
-    with watched as progress, nullcontext() if needs_pandas else _WithoutPandas():
+    # Arrow and DuckDB import these wherever they are installed, which is half of a small run.
+    is_spark = scheme_of(db) in ("spark", "sc")
+    with nullcontext() if is_spark else _Without("numpy"):
+        from lineage.runtime.run import run
+    with watched as progress, nullcontext() if is_spark else _Without("pandas"):
         report = run(
             project,
             db,
@@ -77,8 +83,11 @@ def command(
     print_report(report)
 
 
-class _WithoutPandas:
-    """Arrow and DuckDB import pandas wherever it is installed, which is a third of a small run."""
+class _Without:
+    """Meanwhile, the package seems not to be installed."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
 
     def __enter__(self) -> None:
         sys.meta_path.insert(0, self)
@@ -87,7 +96,7 @@ class _WithoutPandas:
         sys.meta_path.remove(self)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
+        if name == self._package:
             raise ModuleNotFoundError(name=name)
 
 
@@ -95,7 +104,7 @@ _HEADINGS = ("table", "rows in", "kept", "journaled", "dropped", "")
 _NAMES_SHOWN = 20
 
 
-def print_report(report: Report) -> None:
+def print_report(report: "Report") -> None:
     print_columns(_HEADINGS, [_row(report, name) for name in report.accounts], thousands=",")
     lines = [""]
     by_encoding: dict[str, dict[str, None]] = {}
@@ -127,7 +136,7 @@ def print_report(report: Report) -> None:
     output.report(report.warnings)
 
 
-def _row(report: Report, name: str) -> Sequence[object]:
+def _row(report: "Report", name: str) -> Sequence[object]:
     account = report.accounts[name]
     notes = [] if name in report.changed else ["unchanged"]
     if name in report.loaded:
