@@ -179,7 +179,7 @@ def settings_options(
 def read_model(settings: Settings, found: Found | None = None) -> Project:
     """It lives as long as the command, so the garbage collector need never look at it."""
     require_model(settings)
-    with our_settings(allocations=10_000_000):
+    with our_settings(allocations=100_000_000):
         project = read_project(settings, found=found)
         gc.freeze()
     return project

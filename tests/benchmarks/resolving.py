@@ -13,7 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.measure import LINEAGE, cost, judge
+from tests.benchmarks.measure import LINEAGE, cost, judge, least_cost
 from tests.sql.resolve.shapes import SHAPES
 from tests.support import ROOT
 
@@ -29,6 +29,10 @@ def work(): list(lineage.build_graph(lineage.load_project(sys.argv[1:])).edges()
 PEERS_WORK = """
 from peer_sqlglot import Dialect, Path, graph
 def work(): graph(list(map(Path, sys.argv[1:])), Dialect.get_or_raise("postgres"))
+"""
+PARSING = """
+import sqlglot, sys
+trees = [sqlglot.parse(open(path).read(), "postgres") for path in sys.argv[1:]]
 """
 SECOND_CALL = """
 work()
@@ -88,6 +92,8 @@ def against_the_peer(files):
     rounds = [(cost(*ours).cpu, cost(*peer).cpu) for _ in range(RUNS)]
     own, other = map(min, zip(*rounds, strict=True))
     print(f"lineage graph: {own:.2f} s, peer_sqlglot.py: {other:.2f} s")
+    parsing = least_cost(sys.executable, "-c", PARSING, *files).cpu
+    print(f"only importing sqlglot and parsing: {parsing:.2f} s, {parsing / other:.2f} of the peer")
     works = [[work_of(code, files) for code in (OUR_WORK, PEERS_WORK)] for _ in range(RUNS)]
     own_work, other_work = map(min, zip(*works, strict=True))
     print(f"without imports or printing: {own_work:.2f} s, and {other_work:.2f} s")

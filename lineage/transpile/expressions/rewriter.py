@@ -44,6 +44,7 @@ _REWRITES: Mapping[type[exp.Expr], Callable[[Writer, exp.Expr], exp.Expr]] = {
     exp.Values: query_parts.values,
 }
 
+_NAMES = frozenset({exp.Alias, exp.Column})
 _SAME = (exp.And, exp.Or, exp.Dot, exp.Exists, exp.Kwarg, exp.PropertyEQ, exp.Struct)
 _SAME_CALLS = ("all", "row", "some")
 _OTHERWISE_REFUSED = (exp.Binary, exp.BitString, exp.Func, exp.HexString, exp.TableSample)
@@ -59,12 +60,11 @@ class Rewriter:
         self._call = call
 
     def rewrite(self, tree: exp.Expr) -> None:
-        for node in bottom_up(tree):
+        for call in [one for one in tree.find_all(exp.Anonymous) if not is_lowered(one)]:
             # Only the schema of a function that is not the model's says something we still need.
-            is_bare = isinstance(node, exp.Anonymous) and "." not in (call_name(node) or "")
-            if is_bare or called_function(node):
-                without_schema(node)
-        for node in bottom_up(tree):
+            if "." not in (call_name(call) or "") or called_function(call):
+                without_schema(call)
+        for node in (one for one in bottom_up(tree) if type(one) not in _NAMES):
             try:
                 self._replace(node)
             except Unsupported as found:
