@@ -27,7 +27,7 @@ from lineage.tracer.query_runner import QueryRunner, key_of, sample
 from lineage.tracer.results import Change
 from lineage.tracer.rowsets import Where
 from lineage.tracer.walk_back import Selection, given_set
-from lineage.tracer.worked_expressions import unless_secret as unless_secret
+from lineage.tracer.worked_expressions import unless_secret
 
 _ROWS_SHOWN = 5
 _LOADS = ("LOAD", "COPY")

@@ -49,8 +49,6 @@ from lineage.tracer.results import (
     Step,
     Trace,
     Values,
-    columns_behind,
-    gaps_behind,
 )
 from lineage.tracer.row_changes import changes_behind
 from lineage.tracer.row_identity import identifying, row_condition
@@ -58,6 +56,7 @@ from lineage.tracer.rowsets import is_listable
 from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.step_names import StepNames, as_shown
 from lineage.tracer.stored_tables import Warehouse
+from lineage.tracer.trace_gaps import columns_behind, gaps_behind
 from lineage.tracer.walk_back import Findings, walk_back, walk_to_losers
 
 

@@ -9,13 +9,14 @@ from lineage.tracer.naming_records import named_records, records_read
 from lineage.tracer.operators.query_scope import source_of
 from lineage.tracer.operators.split_tables import is_history, split_tables, with_loaded_rejects
 from lineage.tracer.query_runner import QueryRunner, key_of
-from lineage.tracer.results import Journey, Paging, Record, Values, gaps_ahead
+from lineage.tracer.results import Journey, Paging, Record, Values
 from lineage.tracer.rowsets import RowSet
 from lineage.tracer.seed_lines import SeedLines, seed_file
 from lineage.tracer.stale_rows import stale_gaps
 from lineage.tracer.step_names import StepNames
 from lineage.tracer.stored_tables import Warehouse
 from lineage.tracer.trace_cell import condition_for, find_row
+from lineage.tracer.trace_gaps import gaps_ahead
 from lineage.tracer.walk_back import walk_back
 from lineage.tracer.walk_forward import RecordFollower
 

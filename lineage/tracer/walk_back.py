@@ -4,17 +4,14 @@
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from lineage.model import Table
-from lineage.sql import trees
 from lineage.tracer import results
 from lineage.tracer.backward_search import (
     BackwardSearch,
@@ -25,6 +22,7 @@ from lineage.tracer.backward_search import (
     Role,
     identity,
 )
+from lineage.tracer.grouped_rows import back_through_groups
 from lineage.tracer.operators import kinds as op
 from lineage.tracer.operators.edits import ways
 from lineage.tracer.operators.query_scope import nested_at
@@ -33,7 +31,6 @@ from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Stability,
     Variable,
-    operand,
     substituted,
     variable_of,
     variables,
@@ -42,8 +39,7 @@ from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.rowsets import RowSet, Where, member, tested_set
 from lineage.tracer.stale_rows import is_named, stale_rows
 from lineage.tracer.stored_tables import record_columns
-from lineage.tracer.suppliers import checked_pick, computed_suppliers, placed_suppliers, suppliers
-from lineage.tracer.supplying_operands import is_ranking
+from lineage.tracer.suppliers import computed_suppliers, suppliers
 from lineage.tracer.windows import back_through_windows
 
 
@@ -311,64 +307,6 @@ def _generated(search: BackwardSearch, question: Question, rows: op.Generated) -
     return search.subqueries(question, rows, question.where, calls or values)
 
 
-def _group(search: BackwardSearch, question: Question, rows: op.Group) -> Questions:
-    if question.role.follows_value:
-        for variable in sorted(question.wanted):
-            yield from _group_suppliers(search, question.about(variable), rows, variable)
-    elif (where := _members(search, question, rows, question.where)) is not None:
-        yield question.of(rows.input, where)
-        values = [*question.expressions, *(rows.deciding if question.steering else ())]
-        yield from search.subqueries(question, rows.input, where, values)
-
-
-def _members(
-    search: BackwardSearch,
-    question: Question,
-    rows: op.Group,
-    where: Where,
-    results_in: Mapping[Variable, exp.Expr] = MappingProxyType({}),
-) -> Where | None:
-    """The input rows of the matching groups; or those in which a value equals an aggregate."""
-    if not (rows.grouping_sets or results_in) and variables(where).isdisjoint(rows.aggregates):
-        return where
-    keys = [key for key in rows.keys if not key.stability]
-    flags = {key: rows.rolled_up[key] for key in keys if rows.rolled_up}
-    groups = search.keep(question, rows, [*keys, *flags.values(), *results_in], where)
-    if not groups.size:
-        return None
-    if len(keys) < len(rows.keys):
-        search.doubt_if_others(question, rows, where, groups)
-    tested = {key: key.node() for key in groups.held if key not in flags.values()}
-    return (member(groups, {**tested, **results_in}, flags),)
-
-
-def _group_suppliers(
-    search: BackwardSearch, question: Question, rows: op.Group, variable: Variable
-) -> Questions:
-    asked, call = question.where, rows.aggregates.get(variable)
-    if flag := rows.rolled_up.get(variable):
-        asked += (trees.equals(flag.node(), trees.literal(0)),)
-    where = _members(search, question, rows, asked)
-    if where is None or (call and is_ranking(call)):
-        return
-    if call is None:
-        yield replace(question, rows=rows.input, where=where)
-        return
-    again = partial(_group_suppliers, question=question, rows=rows, variable=variable)
-    pick = search.contested(checked_pick(question, call, variable), again)
-    if pick.order is None:
-        result = {variable: operand(pick.value.copy())}
-        equal = _members(search, question, rows, asked, result) if pick.is_equal else ()
-        if equal is not None:
-            yield from suppliers(
-                search, question, rows.input, where, pick.value, pick.among + equal
-            )
-    elif rows.grouping_sets:
-        search.doubt(question, "picks rows by their order in grouping sets")
-    else:
-        yield from placed_suppliers(search, question, rows, where, pick)
-
-
 def _join(search: BackwardSearch, question: Question, rows: op.Join) -> Questions:
     tested = variables([*question.where, *rows.deciding]).union(*(side.free for side in rows.sides))
     keys = [[*sorted(side.free), *identity(side, tested)] for side in rows.sides]
@@ -433,7 +371,7 @@ BACKWARD_RULES: dict[type[Rows], Callable[[BackwardSearch, Question, Any], Quest
     op.Expand: _expand,
     op.Filter: _filter,
     op.Generated: _generated,
-    op.Group: _group,
+    op.Group: back_through_groups,
     op.Join: _join,
     op.KeyChecked: _key_checked,
     op.Opaque: _opaque,
