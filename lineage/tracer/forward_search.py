@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlglot import exp
 
+from lineage.model.datatype import BIGINT
 from lineage.sql import trees
 from lineage.tracer.operators.kinds import (
     Branch,
@@ -37,6 +38,8 @@ class ReachedRows(NamedTuple):
     rows: Rows
     columns: frozenset[Variable] | None = None
     """None when the record is behind every column. A subquery's rows are behind only some."""
+    has_all_copies: bool = False
+    """Whether each row of the operator that equals one of these is among them."""
 
     def touches(self, columns: Iterable[Variable]) -> bool:
         return self.columns is None or not self.columns.isdisjoint(columns)
@@ -165,9 +168,8 @@ class ForwardSearch:
         """The input rows for which a computed column's subquery matches the record."""
         for variable, value in rows.computed.items():
             for matching in self.through_subqueries(rows.input, value):
-                yield from self.kept(
-                    ReachedRows(matching, frozenset({variable})), rows.input.columns
-                )
+                reached = ReachedRows(matching, frozenset({variable}), has_all_copies=True)
+                yield from self.kept(reached, rows.input.columns)
 
     def in_conditions(self, rows: Rows) -> AllReached:
         """Inside a subquery, a further subquery in a condition counts too."""
@@ -175,17 +177,20 @@ class ForwardSearch:
             for matching in self.through_subqueries(rows, condition):
                 yield from self.kept(ReachedRows(matching), rows.columns)
 
-    def merged(self, whole: Rows, parts: list[Rows]) -> Rows:
+    def merged(self, whole: Rows, all_reached: list[ReachedRows]) -> Rows:
         """Parts of `whole` that may overlap, as one.
 
         Where `whole` has equal rows, two parts may hold the same one or one each: we cannot tell.
         """
+        parts = [reached.rows for reached in all_reached]
         if len(parts) == 1:
             return parts[0]
         together = appended([Branch(part, whole.columns) for part in parts], whole.columns)
         if whole.free:  # a subquery only asks whether there is a row
             return together
         runner, stable = self.runner, [one for one in whole.columns if not one.stability]
+        if found := self._each_from_one_part(all_reached, whole.columns, stable):
+            return found
         numbering = over(exp.RowNumber(), [_comparable(runner, variable) for variable in stable])
         copy = {variable_for(numbering): numbering}
         numbered = (*stable, *copy)
@@ -201,14 +206,32 @@ class ForwardSearch:
             return runner.keep(overlapping, columns).only(whole.columns)
         return most
 
+    def _each_from_one_part(
+        self, parts: list[ReachedRows], columns: tuple[Variable, ...], stable: list[Variable]
+    ) -> Rows | None:
+        """Spares computing the whole again. None if a row is in several, none with all copies."""
+        runner, part = self.runner, Variable(BIGINT)
+        numbered = [
+            Branch(Projection(one.rows, {part: trees.literal(at)}), (*columns, part))
+            for at, one in enumerate(sorted(parts, key=lambda one: not one.has_all_copies))
+        ]
+        same = [_comparable(runner, variable) for variable in stable]
+        ends = [over(end(this=part.node()), same) for end in (exp.Min, exp.Max)]
+        first, last = map(variable_for, ends)
+        rows = Windows(appended(numbered, (*columns, part)), {first: ends[0], last: ends[1]})
+        is_first = trees.equals(part.node(), first.node())
+        found = runner.keep(rows, (*columns, first, last), [is_first], distinct=False)
+        complete = sum(one.has_all_copies for one in parts) if len(stable) == len(columns) else 0
+        is_unclear = (first.node() >= complete, last.node() > first.node())
+        return None if runner.count(found, is_unclear) else found.only(columns)
+
     def by_columns(self, rows: Rows, outputs: tuple[Variable, ...]) -> list[ReachedRows]:
         """One reached for each set of outputs, or their number would double at each self-join."""
-        parts: dict[frozenset[Variable] | None, list[Rows]] = {}
+        parts: dict[frozenset[Variable] | None, list[ReachedRows]] = {}
         for reached in self.reached_in(rows):
             if reached.touches(outputs):
-                parts.setdefault(reached.columns and reached.columns & {*outputs}, []).append(
-                    reached.rows
-                )
+                columns = reached.columns and reached.columns & {*outputs}
+                parts.setdefault(columns, []).append(reached)
         return [ReachedRows(self.merged(rows, found), columns) for columns, found in parts.items()]
 
     def of_definition(self, definition: Definition) -> list[ReachedRows]:

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from lineage.graph.shown_sql import unwrapped
 from lineage.model.datatype import BIGINT, INTEGER
+from lineage.model.versions import HIT
 from lineage.sql import trees
 from lineage.sql.annotations import GUARD, function_of
 from lineage.tracer import results
@@ -20,7 +21,7 @@ from lineage.tracer.backward_search import (
 )
 from lineage.tracer.operators.edits import hits, ways
 from lineage.tracer.operators.kinds import Filter, Group, Opaque, Projection, Windows
-from lineage.tracer.operators.query_scope import Nested, nested_at
+from lineage.tracer.operators.query_scope import Nested, nested_at, nested_in
 from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Stability,
@@ -219,6 +220,9 @@ def _inside(
     if context.size:
         asked = Question(rows, (), frozenset(wanted), question.role, context, outer=question)
         yield replace(asked, is_shown=question.is_shown and not is_secret)
+        if node.parent and node.parent.meta_get(HIT) and isinstance(rows, Filter):
+            for test in (test for test in rows.deciding if any(nested_in([test]))):
+                yield from suppliers(search, asked, rows, (), test, is_shown=False)
 
 
 def _outside(search: BackwardSearch, question: Question, variable: Variable) -> Questions:

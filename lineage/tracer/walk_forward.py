@@ -188,7 +188,7 @@ class RecordFollower:
     def _reached(self, stored: op.Source, table: Table, all_reached: list[ReachedRows]) -> Reached:
         outputs = stored.definition.outputs
         whole = stored if _is_looked_up(stored) else stored.definition.rows or stored
-        rows = self.search.merged(whole, [reached.rows for reached in all_reached])
+        rows = self.search.merged(whole, all_reached)
         size, first = listed_rows(self.runner, table, rows, outputs)
         touched = tuple(n for n in outputs if any(r.touches([outputs[n]]) for r in all_reached))
         is_whole = any(reached.columns is None for reached in all_reached)

@@ -107,6 +107,16 @@ def test_the_commands_name_the_statements(shelf, cli):
     assert "__" not in tree + told + json.dumps(document)
 
 
+def test_a_subquery_in_the_condition_supplies_a_constant(shelf):
+    hit = "EXISTS (SELECT 1 FROM moves m WHERE m.item = stock.item AND m.price > 25)"
+    shelf.write_text(
+        f"{SCRIPT[: SCRIPT.index('CREATE TABLE shelf')]}UPDATE stock SET note = 'dear' WHERE {hit};"
+    )
+    run(project := load_project(shelf))
+    found = trace(project, "stock.note", "item = 'pen'")
+    assert [one.place for one in found.suppliers] == ["moves.csv:3"]
+
+
 @pytest.mark.parametrize("more", ["", "UPDATE moves SET item = lower(item);"])
 def test_a_warehouse_that_psql_built(shelf, postgres, more):
     shelf.write_text(SCRIPT + more)
