@@ -145,6 +145,10 @@ class Function:
     and then those of each parameter."""
     lowering: Callable[[Function, Project], exp.Query] | None = None
     """Without a body: makes one query of its code, for the tracer and for other engines."""
+    reads_any: bool = False
+    """It changes no table, but builds a query as it runs."""
+    has_sized_result: bool = False
+    """Whether a call has the sizes of `returns` even in PostgreSQL's dialect, which drops them."""
 
     def __deepcopy__(self, memo: object) -> Self:
         # Calls in a tree point at their function, and trees are copied often.

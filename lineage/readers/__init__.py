@@ -136,9 +136,11 @@ def read_project(
             project, settings
         )
     if purpose:
+        from lineage.readers.built_sql_reads import with_any_table_read
         from lineage.readers.sql.running.order_steps import with_steps_in_order
 
         project = with_steps_in_order(project, purpose is Purpose.RUN_IN_ORDER)
+        project = with_any_table_read(project)
     elif not catalogs and (definitions.needs_lowering or project.not_run):
         is_changed = any(gap.changes_rows for gap in project.not_run)
         purpose = Purpose.RUN_IN_ORDER if is_changed else Purpose.RUN

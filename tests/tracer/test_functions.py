@@ -1,6 +1,8 @@
 """Traces into PL/pgSQL functions."""
 
-from lineage import follow_record, trace
+import pytest
+
+from lineage import LineageError, follow_record, trace
 
 FUNCTIONS = """
 CREATE FUNCTION price(who int) RETURNS int LANGUAGE plpgsql AS $$
@@ -72,3 +74,25 @@ def test_a_function_with_a_loop_gives_a_superset(shop, db):
     assert trace(project, "totals.name", "name = 'Bob'", db).exact
     journey = follow_record(project, "orders.csv", 5, db)
     assert (journey.exact, journey.reached[-1].table) == (False, "totals")
+
+
+def test_a_function_that_builds_a_name_comes_after_all_that_it_could_read(shop, db):
+    model = """
+        CREATE FUNCTION size_of(name text) RETURNS int LANGUAGE plpgsql AS $$
+        DECLARE v int;
+        BEGIN EXECUTE format('SELECT count(*) FROM %I', name) INTO v; RETURN v; END $$;
+        CREATE TABLE large AS SELECT * FROM orders WHERE amount > 5;
+        CREATE TABLE sizes AS SELECT 1 AS id, size_of('large') AS size;
+        CREATE TABLE again AS SELECT 1 AS id, size_of('sizes') AS size;
+        CREATE TABLE doubled AS SELECT id, size * 2 AS size FROM sizes;"""
+    if "postgresql" not in db:
+        with pytest.raises(LineageError, match="size_of, a function with EXECUTE"):
+            shop(model)
+        return
+    project = shop(model)
+    found = trace(project, "doubled.size", "id = 1", db)
+    assert (found.value, found.exact, found.gaps) == ("4", False, ())
+    assert {f"orders.csv:{n}" for n in (2, 3, 5, 6)} <= {*places(found.records)}
+    journey = follow_record(project, "orders.csv", 3, db)
+    assert {"again", "doubled"} <= {one.table for one in journey.reached}
+    assert not journey.exact

@@ -77,3 +77,11 @@ CREATE FUNCTION same(a int, b numeric, s text) RETURNS int LANGUAGE plpgsql AS '
 CREATE FUNCTION prefers_variables(k int, b numeric, s text) RETURNS numeric LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
 BEGIN RETURN sum(n) FROM rates WHERE rates.k = k; END $$;
+
+CREATE FUNCTION null_record(a int, b numeric, s text) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE r record;
+BEGIN
+    SELECT k, n INTO r FROM rates WHERE k = a;
+    IF r IS NULL THEN RETURN -1; ELSIF r IS NOT NULL THEN RETURN 1; END IF;
+    RETURN 0;
+END $$;

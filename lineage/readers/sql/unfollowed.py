@@ -228,7 +228,13 @@ class GapBuilder:
                 gap, called = self.gap_of(one), routines_called(one.codes, script)
                 reads = tuple(name for name in gap.reads if not CATALOG.match(name))
                 calls = tuple(dict.fromkeys(code.routine for code in called))
-                definitions.functions[at] = replace(function, reads=reads, calls=calls)
+                reads_any = bool(function.lowering and gap.reads_any) and not (
+                    _writes(gap) or self._heirs(self._tables)
+                )
+                definitions.needs_lowering |= reads_any
+                definitions.functions[at] = replace(
+                    function, reads=reads, calls=calls, reads_any=reads_any
+                )
                 one.is_followed = function.steps is not None
                 if reads or _writes(gap) or gap.reads_any or function.language == "sql":
                     verb = one.codes[0].mentions.verb

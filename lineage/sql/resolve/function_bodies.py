@@ -240,12 +240,13 @@ def call_value(call: Call) -> Field:
         reads = [read for one in result.fields for read in one.reads]
         reads = [*used_as(EdgeKind.TRANSFORMATION, reads), *result.row_reads()]
         reads += result.unnamed_tables(reads, EdgeKind.FILTER)
-        returns = overload.function.returns
+        function, returns = overload.function, overload.function.returns
         if returns and len(returns.fields) == 1:  # TABLE (a int) gives values, not rows
             returns = returns.fields[0][1]
         is_sized = returns and (returns.is_text or returns.name == "numeric")
-        if returns and is_sized and traits_of(overload.function.dialect).native:
-            returns = DataType(returns.name)  # PostgreSQL does not fit a result to its sizes
+        keeps_sizes = function.has_sized_result or not traits_of(function.dialect).native
+        if returns and is_sized and not keeps_sizes:
+            returns = DataType(returns.name)
         is_polymorphic = returns is None or returns.name.startswith("any")
         values.append(
             Field(

@@ -189,6 +189,8 @@ class _Lowering(FunctionScope):
             self._store(self.found, exp.Exists(this=rows))
         elif code.peek() in ("SELECT", "WITH") and "INTO" in code.words():
             self._select_into(code)
+        elif target and rest.peek() == "[":
+            raise NotOneQuery(f"an assignment to an element of {target.name} at {code.start}")
         elif not code.take("NULL"):
             raise NotOneQuery(f"{code.peek() or 'a statement'} at {code.start}")
 

@@ -12,6 +12,7 @@ from lineage.sql.annotations import function_of, set_type
 from lineage.sql.explicit import NotOneQuery, resolved_body
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
 from lineage.sql.parse.tokens import written
+from lineage.sql.resolve.operand_roles import is_aggregate
 from lineage.sql.types.builtin_functions import is_builtin
 from lineage.transpile.prepare import underlying
 
@@ -88,6 +89,8 @@ class FunctionScope:
         for table in table_references(query):
             if (name := self._table_name(table)) not in self.project.tables:
                 raise NotOneQuery(f"the table {name}, which the model does not keep")
+        for test in list(query.find_all(exp.Is)):
+            self._test_fields(test)
         known = {variable: at for at, variable in enumerate(self.values, 1)}
         bare: dict[Local, str] = {}
         options, unread = self.function.definition.lower(), set[Local]()
@@ -117,6 +120,9 @@ class FunctionScope:
             name = call_name(call) or ""
             if not (function_of(call) or is_builtin(name) or name.startswith("hll_")):
                 raise NotOneQuery(f"a call of {name}, which the model does not define")
+        for call in filter(is_aggregate, query.dfs()):
+            if call.find(exp.Parameter) and not call.find(exp.Column):  # it would be the caller's
+                raise NotOneQuery("an aggregate of a variable alone")
         values = list(self.values.items())
         for node in list(query.find_all(exp.Parameter)):
             variable, value = values[int(node.name) - 1]
@@ -125,6 +131,16 @@ class FunctionScope:
         if unread:  # PostgreSQL refuses that
             raise NotOneQuery(f"{min(one.name for one in unread)} as both a variable and a column")
         return query
+
+    def _test_fields(self, test: exp.Is) -> None:
+        """A record IS NULL if all its fields are, and IS NOT NULL if none is."""
+        name = test.this
+        is_plain = isinstance(name, exp.Column) and isinstance(test.expression, exp.Null)
+        record = self._find([part.name for part in name.parts]) if is_plain else None
+        if record and record.fields:
+            each = trees.is_set if test.args.get("negate") else trees.is_null
+            fields = (each(trees.column(field, name.name)) for field in record.fields)
+            test.replace(exp.Paren(this=trees.all_of(fields)))
 
 
 def selecting(code: Cursor) -> exp.Query:
