@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 from textwrap import dedent
+from unittest.mock import patch
 
 import pytest
 
@@ -53,7 +54,8 @@ def full_disk(room=0):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
     try:
-        yield
+        with patch.object(sys, "dont_write_bytecode", True):  # an import would leave half a file
+            yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 

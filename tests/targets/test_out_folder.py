@@ -103,7 +103,8 @@ def test_the_default_folder_and_one_inside_the_model(cli, tmp_path, monkeypatch)
 @pytest.mark.parametrize("target", ["dbt", "sqlmesh"])
 def test_every_table_that_cannot_be_expressed_is_named(compile_to, tmp_path, target):
     done = compile_to(
-        "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS $$ BEGIN RETURN 1; END $$;\n"
+        "CREATE FUNCTION f() RETURNS int LANGUAGE plpgsql AS\n"
+        "$$ BEGIN LOOP RETURN 1; END LOOP; END $$;\n"
         "CREATE VIEW a AS SELECT f();\nCREATE VIEW b AS SELECT f();",
         target,
     )
