@@ -1,5 +1,6 @@
 """`lineage run`: from raw files to Gold."""
 
+import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -63,6 +64,8 @@ def command(
     """
     project = load(settings, is_whole=not tables)
     watched = watching("the finished files are kept") if incremental else watching()
+    # Arrow's own allocator gives each batch's pages back to the system, a tenth of a load's time.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Arrow and DuckDB import these wherever they are installed, which is half of a small run.
     is_spark = scheme_of(db) in ("spark", "sc")
     with nullcontext() if is_spark else _Without("numpy"):
