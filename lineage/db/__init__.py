@@ -79,6 +79,11 @@ def scheme_of(db: str) -> str:
     return ""
 
 
+def needs_pandas(db: str) -> bool:
+    """Whether the engine's driver does, and so numpy too."""
+    return _MODULES.get(scheme_of(db)) == _MODULES["sc"]
+
+
 def _names_a_server(path: str) -> bool:
     has_marks = re.search("[:@]", path) and not path.lower().endswith(_FILE_ENDINGS)
     return bool(has_marks or _CONNECTION.search(path))

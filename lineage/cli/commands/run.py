@@ -13,7 +13,7 @@ from lineage.cli import output
 from lineage.cli.options import data_option, db_option, load, settings_options
 from lineage.cli.output import print_columns
 from lineage.cli.progress import watching
-from lineage.db import scheme_of
+from lineage.db import needs_pandas
 from lineage.model.diagnostics import counted
 from lineage.model.loading import DELIVERY, Doubt
 from lineage.readers.settings import Settings
@@ -67,10 +67,9 @@ def command(
     # Arrow's own allocator gives each batch's pages back to the system, a tenth of a load's time.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Arrow and DuckDB import these wherever they are installed, which is half of a small run.
-    is_spark = scheme_of(db) in ("spark", "sc")
-    with nullcontext() if is_spark else _Without("numpy"):
+    with nullcontext() if needs_pandas(db) else _Without("numpy"):
         from lineage.runtime.run import run
-    with watched as progress, nullcontext() if is_spark else _Without("pandas"):
+    with watched as progress, nullcontext() if needs_pandas(db) else _Without("pandas"):
         report = run(
             project,
             db,
