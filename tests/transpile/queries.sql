@@ -198,4 +198,4 @@ SELECT sized(-1) AS whole, round(sized(-1) / 7, 9) AS divided;
 SELECT id % 2, array_agg(DISTINCT 60 % id ORDER BY 60 % id), array_agg(DISTINCT 60 % nullif(i1, 0) ORDER BY 60 % nullif(i1, 0) DESC) FILTER (WHERE id > 2),
   string_agg(DISTINCT upper(x1), ',' ORDER BY upper(x1) DESC), sum(DISTINCT 60 % id ORDER BY 60 % id), array_agg(DISTINCT n1 / 7 ORDER BY n1 / 7 NULLS FIRST),
   json_agg(DISTINCT 60 % id ORDER BY 60 % id DESC), jsonb_agg(DISTINCT 60 % id ORDER BY 60 % id DESC)
-FROM t WHERE id > 0 GROUP BY 1;
+FROM t WHERE id > 0 GROUP BY 1 ORDER BY 1;
