@@ -65,7 +65,9 @@ class LiveModel:
     ) -> None:
         """`find` gives the settings and the database, anew for each reading."""
         self._find, self._lock = find, threading.Lock()
-        self._data, self._is_browsed = data, is_browsed
+        self.data, self._is_browsed = data, is_browsed
+        self.database_lock = threading.Lock()
+        """Closing a file ends all of a process's locks on it, so one thread opens it at a time."""
         self._states: dict[Path, object] = {}
         self._db: str | None = None
         self._run: object = None
@@ -91,7 +93,7 @@ class LiveModel:
                 facts, is_last_good = ProjectFacts(project), False
                 facts.is_browsed = self._is_browsed
                 facts.trace_options = trace_options(
-                    settings, self._db, self._data, is_published=False
+                    settings, self._db, self.data, is_published=False
                 )
             except Exception as error:  # whatever a half-typed model does, the server stays
                 if not last:
@@ -135,7 +137,8 @@ class LiveModel:
                 self._has_new_run(self._db)  # notes the run, even if its counts cannot be read
                 # Without a run's accounts each table is counted, and rows must not wait for that.
                 if self._run or not self._is_browsed:
-                    facts.add_counts(self._db, allow_older=True)
+                    with self.database_lock:
+                        facts.add_counts(self._db, allow_older=True)
         except LineageError as error:
             if last:
                 facts.accounts, facts.history = last.accounts, last.history
@@ -170,7 +173,7 @@ class LiveModel:
         files = [state_of(Path(db + ending).expanduser()) for ending in ("", ".wal")]
         known = self._run
         if "://" in db or files != self._db_files:
-            with suppress(LineageError):  # a run has it, or has yet to make it
+            with self.database_lock, suppress(LineageError):  # a run has it, or has yet to make it
                 self._run, self._db_files = latest_run(db), files
         return self._run != known
 

@@ -43,6 +43,8 @@ class Story:
         """What names the row that it is about, if no condition does."""
         self.start: Record | None = None
         """That of a journey, with its raw line."""
+        self.file_names: dict[str, str] = {}
+        """The model's files by their paths, as the dictionary names them."""
 
     def is_masked(self, columns: Columns) -> bool:
         return False
@@ -59,15 +61,13 @@ class Story:
         return text
 
     def short_paths(self, text: str) -> str:
-        """With the model's files named as the dictionary names them."""
+        for path, name in self.file_names.items():
+            text = text.replace(f"{path}:", f"{name}:")
         return text
 
     def sentence(self, text: str) -> str:
         """A file's or a table's name keeps its first letter."""
-        return (
-            re.sub("^[a-z](?=[a-z]* )", lambda first: first[0].upper(), self.short_paths(text))
-            + "."
-        )
+        return re.sub("^[a-z]+ ", lambda word: word[0].title(), self.short_paths(text)) + "."
 
     def href(self, **view: object) -> str:
         """The address of another story. `row` is a row's values."""

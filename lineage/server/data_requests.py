@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 from tornado.web import RequestHandler
@@ -12,7 +12,7 @@ from tornado.web import RequestHandler
 from lineage.db import Engine, EngineError, open_database
 from lineage.db.engine import DatabaseBusy
 from lineage.db.waiting_run import gives_way
-from lineage.dictionary.live_model import Edition
+from lineage.dictionary.live_model import Edition, LiveModel
 from lineage.dictionary.page_context import ProjectFacts
 from lineage.model import LineageError, Table, fault
 from lineage.process_settings import our_settings
@@ -26,12 +26,12 @@ _WATCH_EVERY = 0.05
 class Backend:
     """What the requests of one server share."""
 
-    def __init__(self, db: str, data: tuple[Path, ...], hide: Callable[[str], str]) -> None:
-        self.db, self.data = db, data
+    def __init__(self, model: LiveModel, db: str, hide: Callable[[str], str]) -> None:
+        self.db, self.data, self.is_file = db, model.data, "://" not in db
         self.hide = hide
         """Takes the secrets of the model's variables out of a text."""
-        # Closing a file ends all of a process's locks on it, and a run could then write under us.
-        self.threads = ThreadPoolExecutor(_CONNECTIONS if "://" in db else 1)
+        self.lock = model.database_lock if self.is_file else nullcontext()
+        self.threads = ThreadPoolExecutor(1 if self.is_file else _CONNECTIONS)
         self.is_closed = False
         self._vault = Vault()
         self._privacy: tuple[ProjectFacts, Privacy] | None = None
@@ -100,18 +100,22 @@ class DataHandler(RequestHandler):
             if self._is_unwanted:
                 raise fault("the request was cancelled")
             try:
-                with our_settings(allocations=500_000), open_database(db) as self._engine:
+                with (
+                    backend.lock,
+                    our_settings(allocations=500_000),
+                    open_database(backend.db) as self._engine,
+                ):
                     return work(self._engine)
             finally:
                 self._engine = None
 
-        db, has_given_way = self.backend.db, False
-        done = asyncio.wrap_future(self.backend.threads.submit(run))
+        backend, has_given_way = self.backend, False
+        done = asyncio.wrap_future(backend.threads.submit(run))
         while not (await asyncio.wait([done], timeout=_WATCH_EVERY))[0]:
             if engine := self._engine:
-                has_given_way |= "://" not in db and gives_way(db)
+                has_given_way |= backend.is_file and gives_way(backend.db)
                 # Each time round, since an engine ignores it just before a query starts.
-                if has_given_way or self._is_unwanted or self.backend.is_closed:
+                if has_given_way or self._is_unwanted or backend.is_closed:
                     await asyncio.to_thread(engine.cancel)
         if done.exception() and has_given_way:
             raise DatabaseBusy("a run needs the database", fix="ask again when it has ended")

@@ -75,7 +75,7 @@ class _Private(Story):
     def __init__(self, handler: _Telling, paging: Paging) -> None:
         super().__init__(handler.project, handler.facts.graph, paging)
         self._privacy, self._is_open = handler.privacy, handler.asked.get("personal") is True
-        self._file_names = handler.facts.file_names
+        self.file_names = handler.facts.file_names
 
     def is_masked(self, columns: Columns) -> bool:
         return not self._is_open and any(starmap(self._privacy.is_masked, columns))
@@ -84,12 +84,8 @@ class _Private(Story):
         return self._privacy.without_redacted(table, column, text)
 
     def reason(self, text: str) -> str:
-        return self._privacy.without_values(text)
-
-    def short_paths(self, text: str) -> str:
-        for path, name in self._file_names.items():
-            text = text.replace(f"{path}:", f"{name}:")
-        return text
+        ours, colon, theirs = text.partition(": ")
+        return ours + colon + self._privacy.without_values(theirs)
 
 
 class _Live(_Private):

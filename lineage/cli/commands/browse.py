@@ -27,7 +27,7 @@ from lineage.cli.output import print_document
 def command(
     flags: dict[str, Any], db: str, data: tuple[Path, ...], port: int, no_open: bool
 ) -> None:
-    """Browse a warehouse's rows, and click a value to see where it came from.
+    """Browse the rows, and click a value to see its sources.
 
     \b
     Example:
@@ -45,10 +45,10 @@ def command(
     from lineage.server.data_requests import Backend
     from lineage.server.local_server import LocalServer
 
-    site = partial(Browsing, Backend(db, data, current_settings(flags).without_secrets))
+    model = LiveModel(lambda: (current_settings(flags), db), data, is_browsed=True)
+    site = partial(Browsing, Backend(model, db, current_settings(flags).without_secrets))
     with suppress(DatabaseBusy), open_database(db):
         pass  # a wrong path or password is told here, and not on each page
-    model = LiveModel(lambda: (current_settings(flags), db), data, is_browsed=True)
     server = LocalServer(port, is_private=True)
 
     def announce() -> None:
