@@ -170,6 +170,8 @@ def _column(column: Column) -> tuple[object, ...]:
 
 
 def _reading_settings(loading: Loading) -> list[tuple[str, object]]:
+    """It passed over COPY, and loaded the files that have the table's name."""
+    loading = Loading() if loading.copies else loading
     return [
         (field.name, getattr(loading, field.name))
         for field in fields(loading)
