@@ -197,7 +197,7 @@ class Incoming:
 
 def as_type(value: exp.Expr, wanted: DataType | None) -> exp.Expr:
     """`value` as a column of this type holds it."""
-    if wanted is None or type_of(value) == wanted:
+    if wanted is None or type_of(value) == wanted or (wanted.element or wanted).name == "record":
         return value
     if value.is_string and wanted.name == "varchar" and (len(value.name),) <= wanted.sizes:
         return set_type(value, wanted)

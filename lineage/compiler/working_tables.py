@@ -15,11 +15,9 @@ from lineage.compiler.statements import Statements
 from lineage.db import change_statements as changes
 from lineage.db.change_statements import Change, CreateAs, CreateTable, Delete, Insert, Update
 from lineage.model import LineageError, Project, Table, TableKind, fault
-from lineage.model.datatype import BIGINT
 from lineage.model.versions import Effect, RowEdit
 from lineage.sql import trees
 from lineage.sql.annotations import type_of
-from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.fingerprints import checksum
 from lineage.sql.names import name_of, point_at, table_references
@@ -142,10 +140,7 @@ class StepStatements:
             point_at(node, None, self.table.relation)  # so that all see the same row ids
         found = self._explicit(query)
         assert isinstance(found, exp.Select)
-        written, row_id = traits_of(self.table.dialect).row_id, self.sql.traits.row_id
-        for named in [c for c in found.find_all(exp.Column) if c.name == written != row_id]:
-            named.replace(trees.column(row_id, named.table, BIGINT))
-        row = native(trees.column(row_id, from_items(found)[-1].alias))
+        row = native(trees.column(self.sql.traits.row_id, from_items(found)[-1].alias))
         return found.select(row.as_(ROW), copy=False)
 
     def _direct(self, edit: RowEdit) -> Iterator[Action]:

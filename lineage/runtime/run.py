@@ -1,6 +1,6 @@
 """A run, from raw files to Gold: schedule it, clear what is out of date, fill, link and commit."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 
@@ -9,8 +9,9 @@ from lineage.compiler.indexes_and_triggers import REFERENCE
 from lineage.compiler.statements import in_order
 from lineage.db import DEFAULT_DB
 from lineage.ingest import Discovery, Folders, find_files, folders_in
-from lineage.model import Diagnostic, Location, Project, TableKind
+from lineage.model import Diagnostic, Location, Project, Table, TableKind
 from lineage.model.loading import Doubt
+from lineage.model.versions import STEP_MARK
 from lineage.process_settings import our_settings
 from lineage.runtime.bookkeeping.accounts import Account, current_accounts
 from lineage.runtime.bookkeeping.ledger import SCHEMA
@@ -58,11 +59,12 @@ def make_report(context: Context, schedule: Schedule, discovery: Discovery) -> R
         for name, step in schedule.steps.items()
         if accounts[name].files or needs_files(step.table, project)
     }
+    shown = _shown_names(step.table for step in steps.values())
     return Report(
         context.engine.label,
-        {name: accounts[name] for name in steps},
-        frozenset(context.changed),
-        {name: [file.name for file in s.files] for name, s in steps.items() if s.table.loading},
+        {shown[name]: accounts[name] for name in steps},
+        frozenset(shown.get(name, name) for name in context.changed),
+        {shown[n]: [file.name for file in s.files] for n, s in steps.items() if s.table.loading},
         discovery.unclaimed,
         sorted(schedule.abandoned),
         sorted(context.ledger.tables.keys() - context.project.tables.keys()),
@@ -70,6 +72,18 @@ def make_report(context: Context, schedule: Schedule, discovery: Discovery) -> R
         {new: gone for step in steps.values() for new, gone in step.in_place_of.items()},
         {f.moved_to: f.name for step in steps.values() for f in step.present if f.moved_to},
     )
+
+
+def _shown_names(tables: Iterable[Table]) -> dict[str, str]:
+    """The raw rows of a table that statements change go by that table's name."""
+    shown: dict[str, str] = {}
+    for table in tables:
+        name = table.name
+        if table.loading and table.loading.raw_of:
+            source = next((f"from {copy.path}" for copy in table.loading.copies), "as loaded")
+            name = f"{STEP_MARK.sub('', table.loading.raw_of)} ({source})"
+        shown[table.name] = table.name if name in shown.values() else name
+    return shown
 
 
 def _overdue_sources(context: Context, schedule: Schedule) -> Iterator[Diagnostic]:

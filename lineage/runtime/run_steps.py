@@ -3,27 +3,13 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 
-from sqlglot import exp
-
 from lineage.compiler.checks import Check
-from lineage.compiler.incoming_rows import as_text, origin_of
-from lineage.compiler.working_tables import (
-    ROW,
-    Deleted,
-    Matched,
-    StepStatements,
-    from_items,
-    last_uses,
-)
+from lineage.compiler.working_tables import ROW, Deleted, Matched, StepStatements, last_uses
 from lineage.db import Engine, EngineError
 from lineage.db.change_statements import Drop, Truncate
 from lineage.model import LineageError, Project, fault
-from lineage.model.versions import RowEdit
 from lineage.runtime.explain_failure import first_offender
-from lineage.sql import trees
-from lineage.sql.names import name_of
-
-_MATCHES_SHOWN = 3
+from lineage.runtime.name_matches import name_matches
 
 
 class StepRunner:
@@ -78,36 +64,12 @@ class StepRunner:
         if not (found := first_offender(self._engine, own.sql, check.offenders, [])):
             return
         if isinstance(action, Matched):
-            row = found.value(ROW)
-            matches = " and ".join(
-                m for edit in action.edits for m in self._matches(own, edit, row)
-            )
+            matches = " and ".join(name_matches(self._engine, own, action.edits, found.value(ROW)))
             fix = "make the source give one row for each, as with DISTINCT ON or GROUP BY"
             raise _failure(own, f"{check.problem}: it is matched by {matches}", fix)
         names = [name for name in found.row if not name.startswith(("_lineage", "lineage_"))]
         shown = f": {found.key(names)}" if names and not (own.step.is_check and own.step.of) else ""
         raise _failure(own, f"{check.problem}{shown}")
-
-    def _matches(self, own: StepStatements, edit: RowEdit, row: str) -> list[str]:
-        """Each by its FILE and RECORD, or else by the values that the statement reads of it."""
-        query, tables = own.touched(edit), self._project.tables
-        parts, shown = list[str](), list[exp.Expr]()
-        for item in from_items(query)[:-1]:
-            table = tables.get(name_of(item)) if isinstance(item, exp.Table) else None
-            file, record = origin_of(table, self._project) if table else (None, None)
-            if file and record:
-                parts.append("{}:{}")
-                shown += trees.columns((file, record), item.alias).values()
-                continue
-            read = {c.name: c.copy() for c in query.find_all(exp.Column) if c.table == item.alias}
-            names = ", ".join(read).replace("{", "{{").replace("}", "}}")
-            parts.append(f"({names}) = ({', '.join('{}' for _ in read)})")
-            shown += read.values()
-        query.where(as_text(query.selects[-1].unalias()).eq(trees.literal(row)), copy=False)
-        query.set("expressions", [*map(as_text, shown), trees.literal(1)])
-        found = self._engine.rows(own.sql.sql(query.limit(_MATCHES_SHOWN)))
-        texts = ([str("NULL" if value is None else value)[:80] for value in one] for one in found)
-        return sorted(" with ".join(parts).format(*one) for one in texts)
 
 
 def _failure(own: StepStatements, problem: str, fix: str = "") -> LineageError:

@@ -102,6 +102,7 @@ def make_schedule(
             f"{min(abandoned)} is made from these tables, and an error may hide its query",
             fix="correct them first; `lineage check` lists them",
         )
+    abandoned |= scheduler.needless_raws
     return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options, computed)
 
 
@@ -158,6 +159,9 @@ class _Scheduler:
         self._hashes: dict[DataFile, Content] = {}
         self._from_format_1 = format_1.to_fill_again(project, self.ledger)
         self._repeats: list[Overlap] = []
+        self._raws = [t for t in project.tables.values() if t.loading and t.loading.raw_of]
+        self.needless_raws: set[str] = set()
+        """Raw rows that were kept apart for statements, and that their table now holds itself."""
 
     def compare_with_vanished(self, context: Context, tables: Sequence[Table]) -> None:
         found, compared = {}, {}
@@ -217,16 +221,10 @@ class _Scheduler:
 
     def _refuse_to_unload(self, table: Table) -> None:
         loaded = self.ledger.files.get(table.name, {})
-        raws = (
-            [
-                t
-                for t in self.project.tables.values()
-                if t.loading and t.loading.raw_of == table.name
-            ]
-            if loaded
-            else []
-        )
-        if raws:  # statements now change it, so its files are loaded again, as its raw rows
+        raws = [t for t in self._raws if t.loading and t.loading.raw_of == table.name]
+        if (
+            raws and loaded
+        ):  # statements now change it, so its files are loaded again, as its raw rows
             found = {file.name for raw in raws for file in self.found.get(raw.name, ())}
             self._require_all_files(table, loaded.keys() - found)
         elif loaded:
@@ -250,6 +248,9 @@ class _Scheduler:
                 "undo the change, or reload every file with --reset",
             )
         step.present = list(files)
+        for raw in self._former_raws(table):
+            self._require_all_files(table, self.ledger.files[raw].keys() - {f.name for f in files})
+            self.needless_raws.add(raw)
         changed = [
             file.name
             for file, content in files.items()
@@ -284,6 +285,13 @@ class _Scheduler:
             }
         if step.files:
             _ = step.sql.rows_sql  # tells the dialect which functions the load needs
+
+    def _former_raws(self, table: Table) -> list[str]:
+        if not (gone := self.ledger.files.keys() - self.project.tables.keys()):
+            return []
+        from lineage.readers.sql.running.add_steps import is_raw_of
+
+        return [n for n in gone if self.ledger.files[n] and is_raw_of(n, table.name)]
 
     def _is_read_in_new_order(self, table: Table, files: Iterable[DataFile]) -> bool:
         """Whether the columns have moved, and a file has no header to tell which is which."""

@@ -62,6 +62,31 @@ CREATE TABLE t AS SELECT 1 AS id, 0 AS n;
 CREATE TABLE seen (id int, n int, x numeric(5, 1));
 WITH hit AS (UPDATE t SET n = 2.5 FROM raw WHERE raw.id = t.id RETURNING t.*, raw.x) INSERT INTO seen TABLE hit;
 
+-- # an updated row has a later ctid, also in a derived table
+CREATE TABLE t AS SELECT * FROM raw;
+UPDATE t SET x = 0 WHERE id = 1;
+DELETE FROM t WHERE ctid IN (SELECT ctid FROM (SELECT ctid, row_number() OVER (PARTITION BY k ORDER BY ctid) AS n FROM t) d WHERE n > 1);
+
+-- # rows are numbered by ALTER and by CREATE
+CREATE SEQUENCE s START 7;
+CREATE TABLE t AS SELECT nextval('s') AS n, * FROM raw;
+ALTER TABLE raw ADD COLUMN n serial;
+INSERT INTO raw (id) VALUES (nextval('s'));
+DELETE FROM t WHERE id = 2;
+
+-- # loops over dates and constant rows, under a handler
+CREATE TABLE t (day date, n int);
+DO $$ DECLARE d date := '2021-01-31'; r record; started timestamptz := clock_timestamp(); BEGIN
+    WHILE d < '2021-03-29' LOOP
+        INSERT INTO t VALUES (d);
+        d := d + interval '1 month';
+    END LOOP;
+    FOR r IN SELECT n * 2 AS n FROM generate_series(1, 2) n ORDER BY 1 DESC LOOP
+        IF to_regclass('public.t') IS NOT NULL THEN UPDATE t SET n = r.n; END IF;
+    END LOOP;
+EXCEPTION WHEN OTHERS THEN NULL;
+END $$;
+
 -- # cascades of two levels
 CREATE TABLE a (id int PRIMARY KEY);
 CREATE TABLE b (id int PRIMARY KEY, a int REFERENCES a ON DELETE CASCADE);
@@ -130,6 +155,26 @@ UPDATE other.t SET day = '2021-02-03' WHERE other.t.k IS NULL;
 -- # an UPDATE with two matches names them
 CREATE TABLE t AS SELECT 1 AS k, 0.0 AS x;
 UPDATE t SET x = raw.x FROM raw WHERE raw.k = t.k; -- stops: matched by raw.csv:2 and raw.csv:3
+
+-- # so does one whose source has no lines of its own
+CREATE TABLE t AS SELECT 1 AS k, 0.0 AS x;
+CREATE TEMP TABLE copy AS SELECT k, x FROM raw;
+UPDATE t SET x = s.x FROM (SELECT k, -x AS x FROM copy) s WHERE s.k = t.k; -- stops: raw.csv:2 and raw.csv:3
+
+-- # what would enter a handler stops the run, even if nothing reads it
+CREATE TABLE t (n int);
+DO $$ DECLARE n int; BEGIN
+    SELECT 1 / (k - 2) INTO n FROM raw WHERE id = 3; -- stops: division by zero
+    INSERT INTO t VALUES (1);
+EXCEPTION WHEN OTHERS THEN INSERT INTO t VALUES (0);
+END $$;
+
+-- # the catalog is not asked
+CREATE TABLE t AS SELECT 1 AS n;
+DO $$ DECLARE n int; BEGIN
+    SELECT count(*) INTO n FROM pg_tables WHERE tablename = 't'; -- stops: the catalog
+    IF n > 0 THEN DELETE FROM t; END IF;
+END $$;
 
 -- # a MERGE hits a row twice
 CREATE TABLE t AS SELECT 1 AS k;

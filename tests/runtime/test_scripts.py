@@ -133,8 +133,17 @@ def test_runs_follow_the_files_and_the_statements(house):
     house.edit("x = DEFAULT", "id = 1")
     assert "model.sql:7: error: UPDATE kept stops the run: DUPLICATE" in house.refusal()
     house.script(CHANGES)
-    house.run()
+    assert "no longer defines them: lineage.raw_raw" in house.run()
     assert len(house.rows("raw")) == 2
+
+
+def test_a_trace_passes_a_delete_by_ctid(tmp_path):
+    text = "DELETE FROM raw a USING raw b WHERE a.id = b.id AND a.ctid < b.ctid;"
+    given = Script("CREATE TABLE raw (id int, k int, x numeric(5, 2));", text, {"raw.csv": RAW})
+    project, db = written(given, tmp_path), tmp_path / "a.duckdb"
+    assert list(lineage.run(project, db).accounts) == ["raw (as loaded)", "raw"]
+    found = lineage.trace(project, "raw.x", "id = 4", db)
+    assert (found.exact, [record.record for record in found.suppliers]) == (True, [6])
 
 
 def test_a_compiled_script_leaves_the_same_tables(tmp_path, emptied):

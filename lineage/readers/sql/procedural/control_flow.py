@@ -25,7 +25,7 @@ from lineage.sql.parse.tokens import on_this_level, places, written
 _SEVEREST_NOTICE = 10
 _OF_EARLIER_ROUNDS = ("CONFLICT", "DUPLICATE", "IGNORE", "NEXTVAL", "RETURNING", "SELECT")
 _NO_ROWS = re.compile("FOUND|02000", re.IGNORECASE)
-_CATALOG = re.compile(
+CATALOG = re.compile(
     r"pg_\w+|(pg_catalog|information_schema|sys|tempdb\.\w+)\..+|(dbo\.)?sys(objects|columns|indexes)"
     r"|(user|all|dba)_(objects|tables|tab_columns|views|indexes|constraints|sequences|synonyms)"
 )
@@ -118,7 +118,7 @@ def condition(code: Cursor, session: Session, subject: Cursor | None = None) -> 
         if (holds := outcome(session.with_constants(test))) is not None:
             return exp.Boolean(this=holds)
         tables = [name_of(table).lower() for table in test.find_all(exp.Table)]
-        if subject or session.variables.named_in(code) or not all(map(_CATALOG.fullmatch, tables)):
+        if subject or session.variables.named_in(code) or not all(map(CATALOG.fullmatch, tables)):
             return test
         return test if not tables and test.find(exp.Column, exp.Anonymous) else None
     return exp.Subquery(this=session.variables.rows_of(unknown))

@@ -35,9 +35,14 @@ def stand_in(name: str, table: ScriptTable) -> ScriptTable:
     return ScriptTable(Name("", "", name), table.location, table.file, (), temporary=True)
 
 
-def stem_of(builder: TableBuilder) -> str:
-    whole = "_".join(re.findall(r"[a-z0-9]+", STEP_MARK.sub("", builder.name).lower()))
-    return whole if 0 < len(whole) <= 40 else f"{whole[:31]}_{checksum(builder.name)[:8]}"
+def stem_of(table: str) -> str:
+    whole = "_".join(re.findall(r"[a-z0-9]+", STEP_MARK.sub("", table).lower()))
+    return whole if 0 < len(whole) <= 40 else f"{whole[:31]}_{checksum(table)[:8]}"
+
+
+def is_raw_of(name: str, table: str) -> bool:
+    """Whether it is what we call the table's raw rows, or those of one COPY into it."""
+    return bool(re.fullmatch(rf"{HELPER_SCHEMA}\.raw_{stem_of(table)}(_[0-9a-f]{{8}})?", name))
 
 
 def step_of(table: ScriptTable, write: Write, of: str = "") -> ScriptStep:
@@ -129,7 +134,7 @@ class Steps:
 
     def add_query(self, builder: TableBuilder, write: Write, name: str = "") -> str:
         """A step that has the rows of a CREATE's query."""
-        of, name = builder.name * bool(name), name or self.new_name(f"{stem_of(builder)}__v1")
+        of, name = builder.name * bool(name), name or self.new_name(f"{stem_of(builder.name)}__v1")
 
         def lower() -> Lowered:
             query = StepQueries(builder, self.numbering, self.guards).defined(write)
@@ -170,7 +175,7 @@ class Steps:
             step = replace(step, forbidden=(Forbidden(rows.copy(), problem),), is_check=True)
             return self.table(name, builder, write.location, rows), step
 
-        name = self.new_name(f"{stem_of(builder)}__key")
+        name = self.new_name(f"{stem_of(builder.name)}__key")
         self.add(name, builder, write.location, [child, parent], lower)
 
     def make_step(self, builder: TableBuilder) -> None:

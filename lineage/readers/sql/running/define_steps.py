@@ -1,6 +1,6 @@
 """The steps of one table: its raw rows, its versions, and the rows that its statements return."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sqlglot import exp
@@ -9,12 +9,14 @@ from lineage.model import Column, Location, Table
 from lineage.model.edges import Statement
 from lineage.model.versions import Effect, RowEdit, ScriptStep
 from lineage.readers.sql.copy_options import loading_of
+from lineage.readers.sql.create_table import COUNTER
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.finish_tables import TableBuilder
 from lineage.readers.sql.run_order import Place
 from lineage.readers.sql.running import row_edits
 from lineage.readers.sql.running.add_steps import Lowered, Steps, stand_in, stem_of, step_of
 from lineage.readers.sql.running.new_rows import numbered_calls
+from lineage.readers.sql.running.row_ids import ROW_ID, RowIds, named_in
 from lineage.readers.sql.running.step_queries import StepQueries, refusal
 from lineage.readers.sql.running.timelines import CONVERTS, Planned, Timeline
 from lineage.readers.sql.script_table import (
@@ -36,9 +38,14 @@ class TableSteps:
 
     def __init__(self, steps: Steps, builder: TableBuilder, line: Timeline, is_gone: bool) -> None:
         self.steps, self.builder, self.line, self.is_gone = steps, builder, line, is_gone
-        self.table, self._stem = line.table, stem_of(builder)
+        self.table, self._stem = line.table, stem_of(builder.name)
         self._queries = StepQueries(builder, steps.numbering, steps.guards)
         self._queries.has_origin = any(write.effect is Effect.LOAD for write in line.writes)
+        traits, declared = steps.script.traits, (getattr(c, "name", "") for c in self.table.columns)
+        is_named = any(named_in(write, traits) for write in self.table.changes)
+        self.has_row_ids = is_named and traits.row_id not in declared and not self.table.label
+        if self.has_row_ids:
+            self._queries.row_ids = RowIds(line.writes, traits, self.table.location)
         self._shapes: dict[int, str] = {}
         self.version_of = {w: at for at, one in enumerate(line.versions) for w in one.writes}
         builder.is_plain_query = False
@@ -79,6 +86,7 @@ class TableSteps:
                 self.builder.first_columns = [
                     Column(c.name, c.location, None if self.table.label else c.stored_type)
                     for c in self.builder.tables[made[0]].columns
+                    if c.name != ROW_ID
                 ]
             return lower()
 
@@ -121,7 +129,9 @@ class TableSteps:
 
     def count_numbers(self, write: Write, counter: Counter) -> str:
         """A step that says how many numbers of the sequence are taken, once this write is done."""
-        rows = self._keep_new_rows(write)
+        is_definition = write is self.table.definition
+        rows = self.line.versions[0].name if is_definition else self._keep_new_rows(write)
+        self.steps.numbering.rows[write] = rows
         name = self.steps.new_name(f"{rows}_count")
 
         def lower() -> Lowered:
@@ -139,6 +149,41 @@ class TableSteps:
         self._add(name, write.location, [rows], lower)
         return name
 
+    def count_added_numbers(self) -> Iterator[tuple[Counter, int, str]]:
+        """For each serial column that ALTER adds: from which write on, and its count's step."""
+        moment = 0
+        for version in self.line.versions:
+            moment = max([moment, *(write.place.number for write in version.writes)])
+            edit = version.alters
+            default = edit and edit.adds and (edit.changes or {}).get("default")
+            if default and (counter := default.meta_get(COUNTER)):
+                yield counter, moment + 1, self._count_rows(version.name)
+
+    def _count_rows(self, rows: str) -> str:
+        name, at = self.steps.new_name(f"{rows}_count"), self.table.location
+        query = trees.select({VALUE: trees.count_rows()}, rows)
+
+        def lower() -> Lowered:
+            statement = self.steps.definitions.script_steps[rows].statement
+            return self._step(name, at, query), ScriptStep("", statement)
+
+        self._add(name, at, [rows], lower)
+        return name
+
+    def _define_first(self, write: Write, name: str) -> None:
+        """The version that a CREATE's query makes."""
+
+        def lower() -> Lowered:
+            table = self._step(name, write.location, *self._queries.numbered(write))
+            return table, step_of(self.table, write, self.builder.name)
+
+        counts = self.steps.numbering.before.get(write, {}).values()
+        if counts or self.has_row_ids:
+            needs = [*self.steps.needs(self.builder, [write]), *counts]
+            self.steps.add(name, self.builder, write.location, needs, lower)
+        else:
+            self.steps.add_query(self.builder, write, name)
+
     def define(self) -> None:
         for at, version in enumerate(self.line.versions):
             for write in version.writes:
@@ -147,7 +192,7 @@ class TableSteps:
                 if write.new_rows:
                     self._define_new_rows(write, write.new_rows.name.relation, version)
             if version.writes and version.writes[0] is self.table.definition:
-                self.steps.add_query(self.builder, version.writes[0], version.name)
+                self._define_first(version.writes[0], version.name)
             else:
                 self._define_version(at, version)
             self._note_settings(version)
@@ -305,9 +350,8 @@ class TableSteps:
         is_loaded = not is_filled or any(write.copy for write in self.line.writes)
 
         def lower() -> Lowered:
-            columns = [
-                c for c in self._queries.columns(len(self.table.edits)) if is_loaded or not c.hidden
-            ]
+            columns = self._queries.columns(len(self.table.edits))
+            columns = [c for c in columns if not c.hidden or (is_loaded and c.name != ROW_ID)]
             query = trees.select(trees.columns(c.name for c in columns if not c.generated), last)
             table = self.builder.declared(self.table, columns)
             return replace(table, query=query, fixed_columns=True), None

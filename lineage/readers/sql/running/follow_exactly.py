@@ -4,38 +4,47 @@ A branch is a guard, and a loop is unrolled. What cannot be told stands under a 
 refused, which stops a run only if a table depends on it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from itertools import repeat
 from typing import NamedTuple
 
 from sqlglot import exp
 from sqlglot.optimizer.simplify import simplify
 
-from lineage.model import Column, TableKind
+from lineage.model import Column, DataType, TableKind
 from lineage.model.datatype import INTEGER
 from lineage.model.versions import Effect, Purpose
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.create_table import read_counter
-from lineage.readers.sql.cursor import Cursor
-from lineage.readers.sql.procedural.assignments import note_rows, value_of
-from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Loop, Plain
-from lineage.readers.sql.procedural.code_state import ROW_COUNT, Moment, Target
+from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.procedural.assignments import WRITES, Assignee, note_rows, store, value_of
+from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Declaration, Loop, Plain
+from lineage.readers.sql.procedural.code_state import ROW_COUNT, Moment, Target, may_be_set
 from lineage.readers.sql.procedural.control_flow import condition, read_bounds
 from lineage.readers.sql.procedural.follow_blocks import BlockFollower
 from lineage.readers.sql.procedural.triggers import Rows
+from lineage.readers.sql.running.constant_rounds import day_of, row_count, with_days_compared
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Counter, Reference, ScriptTable
 from lineage.readers.sql.step_tables import assign, changed_rows, guard
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.readers.sql.variables import VALUE, Variable
 from lineage.sql import trees
+from lineage.sql.calls import volatility
+from lineage.sql.names import call_name
 from lineage.sql.parse.tokens import STRINGS
 
 _MOST_ROUNDS = 2_000
 """Of all loops together."""
+_DATE = DataType("date")
 _NOTICES = ("DEBUG", "INFO", "LOG", "NOTICE", "WARNING")
 _CURSOR_WORDS = ("FETCH", "MOVE", "OPEN", "RETURN NEXT", "RETURN QUERY")
+_CATALOG_ERRORS = tuple(
+    f"{fault}_{kind}"
+    for fault in ("DUPLICATE", "UNDEFINED")
+    for kind in ("COLUMN", "OBJECT", "SCHEMA", "TABLE")
+)
 _NOT_RUN = {("OVERRIDING", "USER"), ("COMMIT", "DELETE")}
 
 
@@ -56,12 +65,16 @@ class ExactFollower(BlockFollower):
         self.restarts: list[Restart] = []
         self.statement_ends: list[int] = []
         self._numbers: dict[Variable, tuple[exp.Expr, list[ScriptTable]]] = {}
-        """The integers that variables hold, while the same guards are in force."""
+        """The integers and dates that variables hold, while the same guards are in force."""
         self._rounds, self._first_write, self._is_strict = 0, 0, False
+        self._handlers = 0
+        """How many of the blocks around the code have handlers."""
+        self._timings: set[ScriptTable] = set()
+        """The variables that depend on the clock or the session."""
         self._code: Cursor
 
     def follow(self, block: Block) -> None:
-        self._code = block.code
+        self._code, assigned = block.code, len(self.assigned)
         if not self.is_reached:
             return
         if isinstance(block, Branches):
@@ -71,8 +84,35 @@ class ExactFollower(BlockFollower):
         elif isinstance(block, Plain):
             self._follow_plain(block)
             self.statement_ends.append(self.order.now)
-        else:  # at an error a run stops, so no handler is ever reached
-            super().follow(block._replace(handlers=[]) if isinstance(block, Begin) else block)
+        elif isinstance(block, Begin) and block.handlers:
+            self._follow_handled(block)
+        else:
+            super().follow(block)
+        if isinstance(block, Plain | Declaration) and self.is_reached:
+            self._compute(map(self._step_of, self.assigned[assigned:]), block.code)
+
+    def _follow_handled(self, block: Begin) -> None:
+        """No handler runs, so whatever would enter one must stop the run."""
+        statements = (*block.body, *(one for handler in block.handlers for one in handler))
+        writes = any(one.code.restarted().peek() in WRITES for one in statements)
+        is_of_catalog = any(word.startswith(_CATALOG_ERRORS) for word in block.code.words())
+        what = "whether its handler finds an object to be there"
+        with self._refused(what) if writes and is_of_catalog else nullcontext():
+            self._handlers += 1
+            super().follow(block._replace(handlers=[]))
+            self._handlers -= 1
+
+    def _compute(self, steps: Iterable[str], code: Cursor) -> None:
+        """Under a handler, even if nothing reads them, since they may fail. Not so timings."""
+        for step in map(self.steps.__getitem__, steps):
+            writes = (*step.writes, *step.changes)[-1:]
+            is_timing = any(volatility(node) for write in writes for node in write.query.walk())
+            if is_timing or any(r.table in self._timings for w in writes for r in w.references):
+                self._timings.add(step)
+            elif self._handlers:
+                self._forbid(
+                    trees.exists(trees.table(step.name.relation), exp.false()), "fails", code
+                )
 
     def _follow_uncalled(self) -> None:
         """They do not run, and a procedure that was called has been followed."""
@@ -109,8 +149,11 @@ class ExactFollower(BlockFollower):
         ):
             not_followed(code, script).codes[0].mentions.writes_any = True
         elif code.peek() in ("CALL", "PERFORM"):
+            count = len(script.tables)
             with self.order.called(code.start):
                 super().follow(block)
+            queries = (t.name.relation for t in script.tables[count:] if t.label == "a query")
+            self._compute(queries, code)
         elif is_inside and (word := code.take(*_CURSOR_WORDS)):
             with self._refused(word):
                 super().follow(block)
@@ -175,8 +218,11 @@ class ExactFollower(BlockFollower):
         super().set_rows(variable, query, code, verb, as_record)
         self._numbers.pop(variable, None)
         held = next(iter(self.steps[variable.step].columns), None)
-        if value.is_int and isinstance(held, Column) and held.type and held.type.is_integer:
+        datatype = held.type if isinstance(held, Column) else None
+        if datatype and value.is_int and datatype.is_integer:
             self._numbers[variable] = value, [*self.guards]
+        elif datatype == _DATE and (day := day_of(value)):
+            self._numbers[variable] = trees.cast(trees.literal(str(day)), _DATE), [*self.guards]
 
     def first_row(self, query: exp.Query) -> exp.Query:
         """Without an order, the first of several is arbitrary, and reading it is an error."""
@@ -185,13 +231,22 @@ class ExactFollower(BlockFollower):
 
     def with_constants(self, value: exp.Expr) -> exp.Expr:
         def replaced(node: exp.Expr) -> exp.Expr:
+            if isinstance(node, exp.Is) and node.right == exp.null() and self._is_there(node.left):
+                return exp.Boolean(this=bool(node.args.get("negate")))
             variable = self.variables.whole(node)
             number, guards = self._numbers.get(variable, (node, [])) if variable else (node, [])
             return number.copy() if number is not node and {*guards} <= {*self.guards} else node
 
-        value = super().with_constants(value).transform(replaced)
+        value = super().with_constants(value).transform(replaced).transform(with_days_compared)
         leaves = (node for node in value.walk() if node.is_leaf())
         return simplify(value) if all(node.is_int for node in leaves) else value
+
+    def _is_there(self, lookup: exp.Expr) -> bool:
+        """Whether it is `to_regclass` of a table that has been created by now."""
+        name = lookup.expressions[0] if call_name(lookup) == "to_regclass" else exp.null()
+        parts = name.name.lower().split(".") if name.is_string else None
+        table = parts and self.script.find(Name.of(parts), self.script.search_path)
+        return bool(table and table.declared and not table.place.guard)
 
     # Control
 
@@ -246,7 +301,7 @@ class ExactFollower(BlockFollower):
         head = self.prepared(block.head.restarted())
         word = head.take("WHILE", "FOREACH", "FOR")
         with self.scope(block.label), self.target("loop", block.label), ExitStack() as rest:
-            variable, values = self._rounds_of(word, head)
+            variable, values = self._rounds_of(word, head, block)
             for value in repeat(None, _MOST_ROUNDS + 1) if values is None else values:
                 test = condition(head.ahead(), self) if word == "WHILE" else exp.true()
                 if test == exp.false():
@@ -255,7 +310,9 @@ class ExactFollower(BlockFollower):
                 is_known = value if word.startswith("FOR") else test == exp.true()
                 if not is_known or self._rounds > _MOST_ROUNDS:
                     break
-                if variable and value:
+                if variable and isinstance(value, exp.Query):
+                    store([Assignee(variable)], value, head, self, "FOR")
+                elif variable and value:
                     self.set_value(variable, value.copy(), head, "FOR")
                 first = len(self.jumps)
                 with self.target("round"):
@@ -276,7 +333,7 @@ class ExactFollower(BlockFollower):
                 super().follow(block)
 
     def _rounds_of(
-        self, word: str, head: Cursor
+        self, word: str, head: Cursor, block: Loop
     ) -> tuple[Variable | None, Sequence[exp.Expr] | None]:
         """The variable of a FOR or a FOREACH, and its values if they are constant."""
         if word[:1] != "F" or head.peek(1) != "IN":
@@ -287,6 +344,8 @@ class ExactFollower(BlockFollower):
                 array = self.with_constants(value_of(head.ahead(), self))
                 is_listed = isinstance(array, exp.Array) and not array.find(exp.Column, exp.Query)
                 return self.variables.get(name), array.expressions if is_listed else None
+            if head.peek(1 + (head.peek(1) == "(")) == "SELECT" and not read_bounds(head.ahead()):
+                return self.variables.get(name), self._constant_rows(head, block)
             sign = -1 if head.take("IN REVERSE", "IN") == "IN REVERSE" else 1
             parts, step = read_bounds(head) or (), head.ahead().items("BY")[1:]
             for token in parts[0].tokens[-1:] if parts else ():
@@ -301,6 +360,18 @@ class ExactFollower(BlockFollower):
         if values is not None:
             self.declare(variable)
         return variable, values
+
+    def _constant_rows(self, head: Cursor, block: Loop) -> list[exp.Expr] | None:
+        """The query of each."""
+        head.take("IN")
+        changing = may_be_set(block.code.part(len(head.tokens), len(block.code.tokens)))
+        if any(variable.name in changing for variable in self.variables.named_in(head.ahead())):
+            return None
+        query = head.ahead().query().unnest()
+        count = row_count(self.with_constants(query), _MOST_ROUNDS)
+        if count is None or count > _MOST_ROUNDS or not isinstance(query, exp.Select):
+            return None
+        return [query.limit(1).offset(at) for at in range(count)]
 
 
 def _is_empty(step: ScriptTable) -> exp.Expr:

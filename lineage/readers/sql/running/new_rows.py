@@ -1,6 +1,7 @@
 """The rows of an INSERT, complete with types, defaults, serial numbers and generated columns."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 
 from sqlglot import exp
 
@@ -72,9 +73,11 @@ class NewRows:
     ) -> exp.Select:
         query, by_name = self._query, {column.name: column for column in columns}
         row = {name: stored_as(default_of(column), column) for name, column in by_name.items()}
-        is_listed = isinstance(query, exp.Select) and not query.is_star
-        for at, name in enumerate(self._names):
-            value = query.selects[at].unalias().unnest() if is_listed else exp.null()
+        outputs = query.selects if isinstance(query, exp.Select) else []
+        listed = dict(zip(self._names, takewhile(_is_one, outputs), strict=False))
+        listed |= zip(self._names[::-1], takewhile(_is_one, outputs[::-1]), strict=False)
+        for name in self._names:
+            value = listed.get(name, exp.null()).unalias().unnest()
             if is_default(value) or call_name(value) == "nextval":
                 row |= {} if is_default(value) else {name: stored_as(value.copy(), by_name[name])}
                 value.replace(exp.null())
@@ -122,6 +125,10 @@ class NewRows:
         self.is_ordered = bool(query.args.get("order")) or not merges
         sortable = (name for name in self._names if str(self._types.get(name)) != "json")
         return [*keys, *(exp.Ordered(this=trees.column(n, _GIVEN)) for n in sortable if merges)]
+
+
+def _is_one(output: exp.Expr) -> bool:
+    return not output.is_star
 
 
 def _listed_rows(query: exp.Query) -> list[list[exp.Expr]] | None:

@@ -18,6 +18,7 @@ from lineage.readers.sql.running.add_steps import Steps, stand_in
 from lineage.readers.sql.running.define_steps import TableSteps
 from lineage.readers.sql.running.follow_exactly import ExactFollower
 from lineage.readers.sql.running.new_rows import numbered_calls
+from lineage.readers.sql.running.row_ids import ROW_ID, named_in
 from lineage.readers.sql.running.timelines import (
     Timeline,
     effective_changes,
@@ -30,7 +31,6 @@ from lineage.readers.sql.running.timelines import (
 )
 from lineage.readers.sql.script_table import (
     CopiedColumns,
-    Counter,
     Reference,
     ScriptForeignKey,
     ScriptTable,
@@ -59,6 +59,7 @@ class _Planner:
         self.own = [table for table in self.own if not (table.changed_by or table in new_rows)]
         self.timelines = {t: Timeline(t, effective_writes(t)) for t in self.own if _stores(t)}
         self.versioned: dict[ScriptTable, TableSteps] = {}
+        self._read_unwritten: set[ScriptTable] = set()
         self._read_by_function = cache(self._read_by_function)  # type: ignore[method-assign]
 
     def plan(self) -> set[ScriptTable]:
@@ -170,7 +171,10 @@ class _Planner:
         for table, line in self.timelines.items():
             for write in line.writes:
                 reads = (*self._reads(write), *((t, None) for t in self._called_reads(write)))
-                yield from (one for one, seen in reads if self._is_early(one, write, seen))
+                early = [one for one, seen in reads if self._is_early(one, write, seen)]
+                unwritten = (one for one in early if not self.timelines[one].seen_at(write.place))
+                self._read_unwritten.update(one for one in unwritten if one is not table)
+                yield from early
             for entry in table.columns:
                 source = isinstance(entry, CopiedColumns) and self.script.target(entry.source)
                 if source and source in self.timelines and source.inserts and not table.parents:
@@ -205,27 +209,19 @@ class _Planner:
         return set(reachable([*(t for t in self.own if not t.is_step), *read], named))
 
     def _with_implied_load(self, line: Timeline) -> Timeline:
-        """A table that nothing fills has its files' rows, and so may one that is first changed."""
+        """A table that nothing fills has its files' rows, and so may one that is used before."""
         table, writes = line.table, line.writes
-        first = line.versions[0].writes if line.versions else []
-        is_named_twice = sum(t.name.relation == table.name.relation for t in self.own) > 1
-        may_have_rows = self.is_in_order and not is_named_twice and not table.is_step
-        if (
-            table.label
-            or table.definition
-            or any(write.effect is Effect.LOAD for write in writes)
-            or (
-                any(
-                    write.effect in (Effect.INSERT, Effect.REPLACE) and not empties(write)
-                    for write in writes
-                )
-                and not (
-                    may_have_rows
-                    and any(w.conflict or w.effect in (Effect.UPDATE, Effect.DELETE) for w in first)
-                )
-            )
-        ):
+        if table.label or table.definition or any(w.effect is Effect.LOAD for w in writes):
             return line
+        if any(w.effect in (Effect.INSERT, Effect.REPLACE) and not empties(w) for w in writes):
+            first = line.versions[0].writes
+            is_changed = any(
+                w.conflict or w.effect in (Effect.UPDATE, Effect.DELETE) for w in first
+            )
+            is_named_twice = sum(t.name.relation == table.name.relation for t in self.own) > 1
+            is_used = self.is_in_order and (is_changed or table in self._read_unwritten)
+            if not is_used or is_named_twice or table.is_step:
+                return line
         uses = (r.edits_seen for _, r, _ in self.script.uses if r.table is table)
         next(uses, None)  # its CREATE
         own = sum(edit.location.file == table.location.file for edit in table.edits)
@@ -237,9 +233,8 @@ class _Planner:
     def _refuse_unknowns(self, line: Timeline) -> None:
         table, script = line.table, self.script
         if found := line.unordered():
-            found[
-                0
-            ].refusal = f"whether it runs before {found[1]}; start the files' names with numbers"
+            write, other = found
+            write.refusal = f"whether it runs before {other}; start the files' names with numbers"
         for write in line.writes:
             if table.parents or table.children:
                 write.refusal = "tables that inherit from each other"
@@ -262,12 +257,14 @@ class _Planner:
 
     def _number_rows(self) -> None:
         """Each insert starts where the last one that took numbers of its sequence ended."""
-        numbering, last = self.steps.numbering, dict[Counter, tuple[int, str]]()
+        numbering = self.steps.numbering
+        added = (one for own in self.versioned.values() for one in own.count_added_numbers())
+        last = {counter: (since, count) for counter, since, count in added}
         inserts = [
             (write, own)
             for table, own in self.versioned.items()
             for write in own.line.writes
-            if only_adds(write) or write.conflict
+            if only_adds(write) or write.conflict or write is table.definition
             if not table.label and takes_numbers(write, table)
         ]
         for write, own in sorted(inserts, key=lambda pair: pair[0].place.number):
@@ -275,6 +272,8 @@ class _Planner:
             calls = (*numbered_calls(write.query), *table.default_calls())
             for counter in dict.fromkeys(filter(None, map(numbering.counter_of, calls))):
                 since, before = last.get(counter, (-1, ""))
+                if write.place.number < since:  # its column is added later
+                    continue
                 for moment, text, is_to_start in self.follower.restarts:
                     words = set(re.findall(r"\w+", text))
                     is_named = counter.name.lower() in words
@@ -315,6 +314,10 @@ class _Planner:
                 seen = reference.edits_seen if reference.table else None
                 name = own.name_at(Place() if is_single or is_later else place, seen)
                 reference.edits_seen = reference.edits_seen if not place.file else len(table.edits)
+                for named in (
+                    named_in(write, self.script.traits) if name and own.has_row_ids else ()
+                ):
+                    named.set("this", ROW_ID)
             elif table.changed_by:
                 name = self.steps.name_of(table)
             elif table.definition and not _stores(table) and place.file:

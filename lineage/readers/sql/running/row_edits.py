@@ -23,7 +23,8 @@ NEW, _HELD = "excluded", "held"
 def stored_as(value: exp.Expr, column: Column, given: DataType | None = None) -> exp.Expr:
     """The value of a type `given`, as the column holds it."""
     wanted = column.declared_type
-    return assignment(value, wanted) if wanted and wanted != given else value
+    is_named = wanted and (wanted.element or wanted).name != "record"
+    return assignment(value, wanted) if wanted and is_named and wanted != given else value
 
 
 def with_generated(values: trees.Values, columns: Sequence[Column], alias: str) -> trees.Values:

@@ -13,16 +13,18 @@ from lineage.readers.sql.add_writes import from_items
 from lineage.readers.sql.combine_inserts import filled_columns, is_default
 from lineage.readers.sql.create_table import COUNTER
 from lineage.readers.sql.finish_tables import TableBuilder
+from lineage.readers.sql.procedural.control_flow import CATALOG
 from lineage.readers.sql.running import row_edits
 from lineage.readers.sql.running.new_rows import NewRows, default_of, numbered_calls
 from lineage.readers.sql.running.row_edits import NEW, POSITION, Earlier, Upsert, stored_as
+from lineage.readers.sql.running.row_ids import ROW_ID, RowIds
 from lineage.readers.sql.running.timelines import Planned, empties
 from lineage.readers.sql.script_table import Conflict, Counter, Write
 from lineage.readers.sql.variables import VALUE
 from lineage.sql import trees
 from lineage.sql.annotations import VARIABLES
 from lineage.sql.calls import volatility
-from lineage.sql.names import name_of
+from lineage.sql.names import call_name, name_of
 from lineage.sql.resolve.queries import context_of, resolve_query
 from lineage.sql.resolve.relation import Catalog, Field
 from lineage.sql.resolve.scope import Bindings, Scope
@@ -46,6 +48,8 @@ class Numbering:
     before: dict[Write, dict[Counter, str]] = field(default_factory=dict)
     """The step that says how many numbers were taken before this write. Empty for none."""
     taken: dict[tuple[Write, Counter], exp.Expr] = field(default_factory=dict)
+    rows: dict[Write, str] = field(default_factory=dict)
+    """The step that has its new rows."""
 
     def counter_of(self, call: exp.Expr) -> Counter | None:
         text = call.find(exp.Literal)
@@ -64,6 +68,11 @@ def value_of_step(name: str, tables: Mapping[str, Table]) -> exp.Expr:
     return trees.select(trees.columns([VALUE]), trees.table(name)).subquery(copy=False)
 
 
+def _is_of_catalog(node: exp.Expr) -> bool:
+    is_listed = isinstance(node, exp.Table) and CATALOG.fullmatch(name_of(node).lower())
+    return bool(is_listed) or call_name(node) == "to_regclass"
+
+
 class StepQueries:
     def __init__(
         self, builder: TableBuilder, numbering: Numbering, guards: Mapping[str, str]
@@ -72,6 +81,7 @@ class StepQueries:
         self._builder, self._numbering, self._guards = builder, numbering, guards
         self.has_origin = False
         """Whether its versions have FILE and RECORD."""
+        self.row_ids: RowIds | None = None
         self._edits: dict[Write, tuple[str, list[RowEdit], list[Forbidden]]] = {}
         self._inserts: dict[Write, tuple[Sequence[str], bool]] = {}
         """The columns that each fills, and whether its rows have an order."""
@@ -84,13 +94,16 @@ class StepQueries:
         own, at = self._builder.columns_after(edits), self._builder.scripted.location
         origin = Column(FILE, at, VARCHAR, hidden=True), Column(RECORD, at, BIGINT, hidden=True)
         names = {column.name for column in own}
-        return [*own, *(c for c in origin if self.has_origin and c.name not in names)]
+        hidden = [c for c in origin if self.has_origin and c.name not in names]
+        return [*own, *hidden, *([self.row_ids.column] if self.row_ids else ())]
 
     def resolved(self, write: Write) -> tuple[exp.Query, list[Field]]:
         """Takes over its query, with each variable's value in the place of its name."""
         builder, definitions = self._builder, self._builder.script.definitions
         if write.refusal:
             raise refusal(write.refusal, write)
+        if builder.scripted.label and any(map(_is_of_catalog, write.query.walk())):
+            raise refusal("the catalog, in which a run's tables come and go at other times", write)
         builder.read_sources_as_before(write, is_change=True)
         builder.include_heirs([write], ())
         query, bindings = write.query, Bindings()
@@ -129,6 +142,15 @@ class StepQueries:
             return query
         return self.guarded(trees.select_from(trees.aliased(query, "defined")), write)
 
+    def numbered(self, write: Write) -> tuple[exp.Query, list[Column]]:
+        """The query and the columns of a CREATE whose rows need numbers."""
+        query, fields = self.resolved(write)
+        names = [*write.columns, *(one.name for one in fields[len(write.columns) :])]
+        columns = [Column(name, write.location) for name in names]
+        columns += [self.row_ids.column] if self.row_ids else []
+        rows = NewRows(query, names, [one.type for one in fields], self._tables)
+        return self._completed(write, rows, columns), columns
+
     def _filled(self, write: Write, columns: Sequence[Column], outputs: list[str]) -> Sequence[str]:
         shown = [column for column in columns if not column.hidden]
         return filled_columns(
@@ -149,7 +171,13 @@ class StepQueries:
                 self._filled(write, columns, [f.name for f in fields]),
                 [f.type for f in fields],
             )
-        rows, calls = NewRows(query, names, types, self._tables), dict[Counter, int]()
+        rows = NewRows(query, names, types, self._tables)
+        complete = self._completed(write, rows, columns)
+        self._inserts[write] = names, rows.is_ordered
+        return complete
+
+    def _completed(self, write: Write, rows: NewRows, columns: Sequence[Column]) -> exp.Select:
+        calls, keeps_first = dict[Counter, int](), self._keeps_first(write)
 
         def next_value(call: exp.Expr, position: exp.Expr | None) -> exp.Expr:
             counter = self._numbering.counter_of(call)
@@ -161,18 +189,18 @@ class StepQueries:
             number = self.taken_before(write, counter) + (position or calls[counter])
             return exp.paren((number - 1) * counter.increment + counter.start)
 
-        complete = rows.complete(columns, next_value, has_position=self._keeps_first(write))
+        complete = rows.complete(columns, next_value, keeps_first or bool(self.row_ids))
+        if self.row_ids:
+            row = trees.columns([*(column.name for column in columns), *[POSITION] * keeps_first])
+            row[ROW_ID] = self.row_ids.of_new(write, trees.column(POSITION))
+            complete = trees.select(row, trees.aliased(complete, "placed"))
         if numbered_calls(complete):
             raise refusal("a sequence outside an INSERT's values", write)
         for counter, count in calls.items():
-            assert write.new_rows
-            own = trees.select(
-                {"rows": trees.count_rows()}, write.new_rows.name.relation
-            ).subquery()
+            own = trees.select({"rows": trees.count_rows()}, self._numbering.rows[write]).subquery()
             taken = own if rows.listed is None else trees.literal(count)
             taken = trees.when(own > 0, taken, trees.literal(0)) if write.place.guard else taken
             self._numbering.taken[write, counter] = taken
-        self._inserts[write] = names, rows.is_ordered
         return self.guarded(complete, write)
 
     def taken_before(self, write: Write, counter: Counter) -> exp.Expr:
@@ -235,7 +263,10 @@ class StepQueries:
                     (default_of(by_name[name]), None) if is_default(value) else (value, given.type)
                 )
                 values[name] = stored_as(value, by_name[name], datatype)
+            if any(c.name == ROW_ID for v in values.values() for c in v.find_all(exp.Column)):
+                raise refusal("where the engine stores a row; use row_number()", write)
             values = dict(row_edits.with_generated(values, columns, target.alias_or_name))
+            values |= self.row_ids.of_updated(write, target.alias_or_name) if self.row_ids else {}
         if any(map(numbered_calls, (query, *values.values()))):
             raise refusal("a sequence outside an INSERT's values", write)
         query.set("expressions", [trees.literal(1)])
@@ -310,9 +341,14 @@ class StepQueries:
                 values[column.name] = stored_as(trees.column(old.name, alias), column, old.type)
             elif column.generated:
                 values[column.name] = row_edits.with_generated({}, columns, alias)[column.name]
-            elif numbered_calls(default := default_of(column)):
-                fix = "add a plain column, and fill it with row_number()"
-                raise fault("numbering the rows that a table has is not run", edit.location, fix)
+            elif counter := (default := default_of(column)).meta_get(COUNTER):
+                keys = (ROW_ID,) if self.row_ids else (FILE, RECORD) * self.has_origin
+                order = [exp.Ordered(this=trees.column(key, alias)) for key in keys]
+                number = (trees.over(exp.RowNumber(), [], order) - 1) * counter.increment
+                values[column.name] = stored_as(number + counter.start, column)
+            elif numbered_calls(default):
+                fix = "add it as a serial column, or fill it with row_number()"
+                raise fault("numbering a table's rows by a sequence is not run", edit.location, fix)
             else:
                 values[column.name] = stored_as(default, column)
         row = {column.name: values[column.name] for column in columns}

@@ -9,7 +9,7 @@ from os.path import commonprefix
 
 from sqlglot import exp
 
-from lineage.model import Column
+from lineage.model import Column, TableKind
 from lineage.model.versions import Effect
 from lineage.readers.sql.combine_inserts import is_default, values_of
 from lineage.readers.sql.run_order import Place
@@ -127,7 +127,7 @@ def effective_writes(table: ScriptTable) -> list[Write]:
 def takes_numbers(write: Write, table: ScriptTable) -> bool:
     """Whether a sequence may give values to its rows."""
     if write is table.definition:
-        return False
+        return table.kind is TableKind.TABLE and bool(numbered_calls(write.query))
     if not any(call_name(call) == "nextval" for call in table.default_calls()):
         return bool(numbered_calls(write.query))
     own = [column for column in table.columns if isinstance(column, Column)]
