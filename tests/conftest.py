@@ -4,6 +4,7 @@ import gc
 import sys
 import uuid
 
+import pyarrow  # noqa: F401 (before `lineage run` imports it without numpy, which Spark needs)
 import pytest
 from click.testing import CliRunner
 
