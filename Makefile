@@ -18,12 +18,12 @@ examples: .venv/ready  ## Run the example models into build/warehouse.duckdb
 	$(BIN)/lineage run --reset
 
 test: .venv/ready
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto -m 'not slow and not heavy and not opt_in'
 
 test-all: test test-heavy
 
 test-heavy: tools
-	$(BIN)/pytest -n auto --dist loadfile -m 'heavy and not opt_in'
+	$(BIN)/pytest -n auto --dist loadfile -m '(slow or heavy) and not opt_in'
 
 tools: .venv/ready-spark .venv-tools/ready .venv-sqlmesh/ready .venv-zensical/ready .venv-duckdb1/ready
 
@@ -36,6 +36,7 @@ lint: .venv/ready
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m compileall -q lineage
 	touch $@
 
 .venv/ready-spark: .venv/ready

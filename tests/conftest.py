@@ -15,6 +15,28 @@ pytest.register_assert_rewrite("tests.transpile.inlined")
 
 PLATFORMS = {"linux": sys.platform == "linux", "posix": sys.platform != "win32"}
 """`@pytest.mark.posix("it sends a signal")` skips a test on Windows, with that reason."""
+SLOW = (
+    "dictionary/test_browsing.py",
+    "dictionary/test_explorer.py",
+    "readers/entities/test_values.py",
+    "runtime/bookkeeping/test_erasures.py",
+    "runtime/bookkeeping/test_one_meaning_of_changed.py",
+    "runtime/bookkeeping/test_outside_edits.py",
+    "runtime/quality/test_latest.py",
+    "runtime/quality/test_property.py",
+    "runtime/quality/test_rejects.py",
+    "runtime/test_cases.py",
+    "runtime/test_faults.py",
+    "runtime/test_older_duckdb_files.py",
+    "runtime/test_released_databases.py",
+    "sql/resolve/test_judge.py",
+    "sql/test_nesting.py",
+    "test_manual.py",
+    "tracer/test_any_database.py",
+    "tracer/test_lacking_rows.py",
+    "tracer/test_random_models.py",
+)
+"""Whole files that have the mark `slow`. They keep `make test` within five minutes."""
 
 
 def pytest_configure(config):
@@ -22,8 +44,11 @@ def pytest_configure(config):
         config.addinivalue_line("markers", f"{name}(reason): is skipped on other platforms")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if item.nodeid.removeprefix("tests/").startswith(SLOW):
+            item.add_marker("slow")
         for mark in item.iter_markers():
             if not PLATFORMS.get(mark.name, True):
                 item.add_marker(pytest.mark.skip(f"only on {mark.name}: {mark.args[0]}"))
