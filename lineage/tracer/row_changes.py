@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import product
+from itertools import groupby, product
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -78,7 +78,7 @@ class Version:
             where += (trees.any_of(test.copy() for test in tests),)
             new = [way.values[old] for way in ways({old: unwrapped(after)}) if way.hit]
         change = replace(
-            self._change("update" if branch.earlier else "insert", column),
+            self.change("update" if branch.earlier else "insert", column),
             is_known=stability(after) < Stability.VOLATILE and not (old and old.stability),
             overwrites=bool(old and old not in variables(new)),
             origins=frozenset({(self.table.name, column), (self.step.earlier, column)}),
@@ -95,11 +95,11 @@ class Version:
         if stays:
             goes = is_not_true(trees.all_of(test.copy() for test in stays))
             own = {name: one.node() for name, one in source.by_name.items()}
-            yield from self._listed(self._change("delete"), _Branch(rows, own, source), (goes,), {})
+            yield from self._listed(self.change("delete"), _Branch(rows, own, source), (goes,), {})
         for column in (name for name in columns if name in branch.values):
             yield from self.changes(branch._replace(rows=rows), column, stays)
 
-    def _change(self, effect: str, column: str = "") -> Change:
+    def change(self, effect: str, column: str = "") -> Change:
         said, calls = self.step.statement, tuple(map(str, self.step.calls))
         at = said.location
         return Change(
@@ -144,7 +144,8 @@ def changes_behind(
             values = {outputs[name]: value for name, value in branch.values.items()}
             first, *others = dict.fromkeys(one.test(outputs) for one in selections)
             where = (substituted(trees.any_of([first, *others]) if others else first, values),)
-            found += ((number, one) for one in version.changes(branch, column, where))
+            made = version.changes(branch, column, where)  # equal rows give equal changes
+            found += ((number, one) for one, _ in groupby(made))
             if not (source := branch.earlier):
                 continue
             earlier = source.names.get(

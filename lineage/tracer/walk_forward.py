@@ -148,6 +148,9 @@ class RecordFollower:
             self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
         elif not (table.journal_of or table.history):
             stops = [_explain(self.runner, table, *end) for end in self.search.ends]
+            if step and step.earlier:  # one of several statements that write its table
+                place = Version(self.runner, definition).change("insert").place
+                stops = [replace(s, detail=f"{s.detail} (at {place})".strip()) for s in stops]
             unique = {(stop.reason, stop.detail): stop for stop in stops}
             self.stopped += [replace(stop, inputs=self._inputs(table)) for stop in unique.values()]
         return all_reached
@@ -159,12 +162,13 @@ class RecordFollower:
         found: list[results.Change] = []
         for reached in self.search.known.get(source.definition, ()) if source else ():
             outputs = source.definition.outputs if source else {}
-            given = (
+            given = [
                 n
                 for n in outputs
                 if (step.earlier, n) in self._given and reached.touches([outputs[n]])
-            )
-            found += (one for one in version.ahead(reached.rows, given) if one not in found)
+            ]
+            if given or not reached.columns:  # a row that it only numbers or steers is not its own
+                found += (one for one in version.ahead(reached.rows, given) if one not in found)
         self.changes += found
         name, inputs = version.table.name, self._inputs(version.table)
         if gone := [one for one in found if one.effect == "delete"]:

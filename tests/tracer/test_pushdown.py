@@ -42,13 +42,13 @@ def test_only_the_rows_with_the_cells_keys_are_computed(query, tmp_path, monkeyp
         seen.add(n)
         return n
 
-    def watching(engine, name, sql, columns):
+    def watching(engine, name, sql, *more):
         if engine not in connections:
             connections.add(engine)
             engine._connection.create_function(
                 "noted", note, ["INTEGER"], "INTEGER", side_effects=True
             )
-        return remember(engine, name, sql.replace("watched(", "noted("), columns)
+        return remember(engine, name, sql.replace("watched(", "noted("), *more)
 
     monkeypatch.setattr(DuckDB, "remember", watching)
     assert trace(project, "result.n", "id = 7", db).exact

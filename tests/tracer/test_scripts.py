@@ -35,6 +35,7 @@ def random_script(seed, folder):
     return random, writes, "\n".join([created, *writes.statements])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_both_directions_agree_with_brute_force(seed, db, tmp_path):
     random, writes, sql = random_script(seed, tmp_path)
@@ -88,6 +89,7 @@ def shelf(tmp_path, monkeypatch):
     return tmp_path / "model.sql"
 
 
+@pytest.mark.slow
 def test_the_commands_name_the_statements(shelf, cli):
     assert cli("run", "-m", "model.sql").exit_code == 0
     asked = ("trace", "-m", "model.sql", "shelf.price", "--where", "item = 'pen'")
@@ -109,12 +111,19 @@ def test_the_commands_name_the_statements(shelf, cli):
 
 def test_a_subquery_in_the_condition_supplies_a_constant(shelf):
     hit = "EXISTS (SELECT 1 FROM moves m WHERE m.item = stock.item AND m.price > 25)"
-    shelf.write_text(
-        f"{SCRIPT[: SCRIPT.index('CREATE TABLE shelf')]}UPDATE stock SET note = 'dear' WHERE {hit};"
-    )
+    loaded = SCRIPT.partition("CREATE TABLE shelf")[0]
+    shelf.write_text(f"{loaded}UPDATE stock SET note = 'dear' WHERE {hit};")
     run(project := load_project(shelf))
     found = trace(project, "stock.note", "item = 'pen'")
     assert [one.place for one in found.suppliers] == ["moves.csv:3"]
+
+
+def test_a_line_is_not_deleted_with_a_row_that_it_only_numbers(shelf):
+    shelf.write_text("""CREATE TABLE moves (item text, price int);
+        CREATE TABLE log (id serial, price int);
+        INSERT INTO log (price) SELECT price FROM moves; DELETE FROM log WHERE price = 30;""")
+    run(project := load_project(shelf))
+    assert not follow_record(project, "moves.csv", 2).stopped
 
 
 @pytest.mark.parametrize("more", ["", "UPDATE moves SET item = lower(item);"])
