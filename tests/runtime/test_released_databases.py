@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from lineage import load_project
+from lineage.runtime.bookkeeping import format_1
 from tests.runtime.warehouse import Warehouse, contents
 from tests.support import ask_duckdb1
 
@@ -152,3 +154,16 @@ def test_duckdb_1_reads_it_after_a_run(tmp_path, cli):
     labels = "SELECT scaled::double, month, site FROM lab.labelled WHERE id = 1"
     fees = "SELECT sum(fee)::double, max(code) FROM clinic.visits"
     assert ask_duckdb1(old.db, labels, fees) == [[[1, "2024-01", "North Wing"]], [[40.75, "c"]]]
+
+
+def test_a_call_had_the_sizes_of_its_functions_type():
+    model = """\
+CREATE TABLE codes (id int, code text);
+CREATE FUNCTION tag(p text) RETURNS varchar(9) LANGUAGE plpgsql AS $$ BEGIN RETURN p; END $$;
+CREATE FUNCTION half(p int) RETURNS numeric(8, 2) LANGUAGE sql AS 'SELECT p / 2.0';
+CREATE TABLE tagged AS SELECT id, tag(code), half(id) FROM codes;
+CREATE VIEW copied AS SELECT * FROM tagged;
+"""
+    project = load_project({"m.sql": model})
+    found = [format_1.fingerprint(project.tables[n], project)[:16] for n in ("tagged", "copied")]
+    assert found == ["166e1083df6feaec", "3706c84267c3762f"]  # as the release stored them

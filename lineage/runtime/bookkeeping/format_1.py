@@ -18,6 +18,7 @@ from lineage.model import Column, DataType, Function, Loading, Project, Table, f
 from lineage.model.quality import DUPLICATE
 from lineage.readers.definitions import SourceFile
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, TableEntry
+from lineage.runtime.bookkeeping.sized_results import with_sized_results
 from lineage.sql.dependencies import find_uses, functions_called, upstream, with_dependencies
 from lineage.sql.fingerprints import checksum
 from lineage.sql.names import call_name, table_references
@@ -47,7 +48,7 @@ def fingerprint(table: Table, project: Project) -> str:
     table = _as_released(table, project)
     return checksum(
         str(table.kind),
-        [_column(column) for column in table.columns],
+        [_column(column) for column in with_sized_results(project)[table.name].columns],
         table.journal_of or (_text(table.query), table.dialect),
         table.loading and _reading_settings(table.loading),
         table.primary_key,
