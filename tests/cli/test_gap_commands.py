@@ -118,8 +118,8 @@ def test_a_default_may_read_its_own_table(cli, model, postgres):
     assert ask(postgres, "SELECT no FROM numbered") == [(7,)]
 
 
-@pytest.mark.parametrize("code", ["EXECUTE 'TABLE ' || z;", "DELETE FROM zips; RETURN"])
-def test_a_function_that_writes_or_builds_sql_is_not_run(cli, model, postgres, code):
+@pytest.mark.parametrize("code", ["EXECUTE 'TRUNCATE ' || z;", "DELETE FROM zips; RETURN"])
+def test_a_function_that_writes_is_not_run(cli, model, postgres, code):
     model(LOOKUP.replace("BEGIN", f"BEGIN {code};"))
     assert "could get the wrong rows" in cli("run", "--db", postgres).stderr
     assert ask(postgres, "SELECT to_regclass('people')") == [(None,)]

@@ -130,7 +130,20 @@ def test_metrics_answer_as_on_duckdb(question, built, cli):
     assert (ours.exit_code, ours.stdout) == (0, theirs.stdout), ours.stderr
 
 
-def test_the_driver_reads_no_data(small, monkeypatch):
+FUNCTION = """
+CREATE FUNCTION worth(p_id int) RETURNS int LANGUAGE plpgsql AS $$
+DECLARE v int;
+BEGIN
+    SELECT n INTO v FROM sales WHERE id = p_id;
+    IF NOT FOUND THEN RETURN -1; END IF;
+    RETURN v * 2;
+END $$;
+CREATE TABLE following AS SELECT id, worth(id + 1) FROM sales WHERE id < 3;
+"""
+
+
+def test_the_driver_reads_no_data_and_a_plpgsql_function_runs(small, monkeypatch):
+    small.script(SMALL + FUNCTION)
     data = small.folder / "data/sales"
     for name, kind in ("3", "gztar"), ("4", "zip"):
         (folder := small.place.parent / name).mkdir()
@@ -145,6 +158,7 @@ def test_the_driver_reads_no_data(small, monkeypatch):
         ("sales/3.tar.gz/part.csv", 2),
         ("sales/4.zip/part.csv", 2),
     ]
+    assert stored(small.place, "following") == [(1, 14), (2, 2)]
 
 
 @pytest.mark.opt_in

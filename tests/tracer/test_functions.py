@@ -33,6 +33,7 @@ def places(records):
     return sorted(record.place for record in records)
 
 
+@pytest.mark.slow
 def test_a_function_adds_the_rows_of_the_lookups_that_it_came_to(shop, db):
     project = shop(FUNCTIONS)
     found = trace(project, "priced.price", "n = 1", db)

@@ -130,6 +130,7 @@ def test_random_functions(postgres, duck, seed):
     compare(postgres, duck, model, f"{function.name}(a, b, s)")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["duckdb", "spark"])
 def test_the_size_grows_in_step_with_the_code(engine):
     def size(count):

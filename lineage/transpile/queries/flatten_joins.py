@@ -154,6 +154,8 @@ def _check(call: exp.Expr, body: exp.Query, function: Function) -> None:
     if is_random(call) or (call.find(exp.Window) and body.find(exp.From)):
         what = f"a window function or a random value as an argument of {function.name}"
         raise Unsupported(what, "compute the argument in a subquery", call)
+    if function.lowering and (steps := body.args.get("with_")) and steps.recursive:
+        raise Unsupported(f"the recursive function {function.name}", node=call)
     hiding = {cte.alias for cte in call.root().find_all(exp.CTE)}
     if hidden := hiding & {table.name for table in body.find_all(exp.Table) if not table.db}:
         what = f"a WITH query named like {min(hidden)}, which {function.name} reads"
