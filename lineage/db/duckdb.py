@@ -229,7 +229,8 @@ def connect(db: str, write: bool, memory_limit: str | None, overloads: bool) -> 
     path = Path(db).expanduser().absolute()
     is_new = not path.exists()
     if is_new and not write:
-        raise fault("there is no such database", Location(db), "build it with `lineage run`")
+        fix = "build it with `lineage run`, or name yours with --db"
+        raise fault("there is no such database", Location(db), fix)
     with ExitStack() as stack:
         spill = f"{path}.tmp" if write else stack.enter_context(tempfile.TemporaryDirectory())
         settings = {"temp_directory": spill, "autoinstall_known_extensions": "false"}
