@@ -65,7 +65,8 @@ def trace_row(
     warehouse: Warehouse, table: Table, where: str | Values, paging: Paging | None = None
 ) -> Journey:
     """What the row reached that `where` names, as for `find_row`. Raises LineageError."""
-    project, runner = warehouse.project, _runner(warehouse, paging)
+    project, runner = with_loaded_rejects(warehouse.project), _runner(warehouse, paging)
+    table = project.tables[table.name]
     key, runner.current_table = key_of(table, project), table
     definition = split_tables(project, [table.name])[table.name]
     source, test, _, doubts = find_row(runner, definition, list(table.by_name), where)
@@ -80,7 +81,7 @@ def trace_row(
     # Only by its line is a record found among an entity's rejects.
     is_on_line = table.file_column and record.file and record.record
     line = Location(record.file or "", record.record or 0) if is_on_line else None
-    follower = RecordFollower(runner, with_loaded_rejects(project), line, {})
+    follower = RecordFollower(runner, project, line, {})
     journey = _follow(follower, [table.name], {table.name: row})
     journey = replace(journey, doubts=(*doubts, *journey.doubts), table=table.name)
     return replace(journey, file=record.file, record=record.record, key=record.key)

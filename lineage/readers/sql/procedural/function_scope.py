@@ -120,8 +120,8 @@ class FunctionScope:
             name = call_name(call) or ""
             if not (function_of(call) or is_builtin(name) or name.startswith("hll_")):
                 raise NotOneQuery(f"a call of {name}, which the model does not define")
-        for call in filter(is_aggregate, query.dfs()):
-            if call.find(exp.Parameter) and not call.find(exp.Column):  # it would be the caller's
+        for one in filter(is_aggregate, query.dfs()):
+            if one.find(exp.Parameter) and not one.find(exp.Column):  # it would be the caller's
                 raise NotOneQuery("an aggregate of a variable alone")
         values = list(self.values.items())
         for node in list(query.find_all(exp.Parameter)):
