@@ -182,6 +182,12 @@ def test_each_rule_leads_to_as_many_rows_as_it_counts(browsed, look):
     assert [view(page)["file"], view(page)["line"]] == place
 
 
+@pytest.mark.slow
+def test_a_row_of_an_entity_with_rejects_can_be_followed(browsed):
+    row = browsed.ask("rows", table="gold.mart_stock")["rows"][0]
+    assert "Reached 1 table" in browsed.ask("story", **row["opens"])["html"]
+
+
 @contextmanager
 def changed(path, text):
     old = path.read_text()
