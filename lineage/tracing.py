@@ -12,8 +12,8 @@ from lineage.graph.find_by_name import find_column, find_table
 from lineage.model import Gap, Location, Project, Table, TableKind, did_you_mean, fault
 from lineage.process_settings import our_settings
 from lineage.readers.database import locate, with_external_columns
-from lineage.runtime.bookkeeping.accounts import dropped_by_checks
-from lineage.runtime.bookkeeping.format_1 import as_filled, to_fill_again, wrote
+from lineage.runtime.bookkeeping.accounts import as_last_run, dropped_by_checks
+from lineage.runtime.bookkeeping.format_1 import as_filled, to_fill_again
 from lineage.runtime.bookkeeping.freshness import InputStates, StoredDefinitions, require_unchanged
 from lineage.runtime.bookkeeping.ledger import Ledger
 from lineage.sql import trees
@@ -84,9 +84,7 @@ class Tracer:
         refused = {name for gap in project.as_run.gaps if gap.is_error for name in gap.writes}
         if refused and not project.errors and engine.relation_names() & {*map(engine.key, refused)}:
             project = replace(project, lowering=None)  # no run of these scripts built it
-        elif any(map(wrote, self.ledger.tables.values())):  # it kept temporary tables
-            project = replace(project, lowering=None)
-        project = project.as_run
+        project = as_last_run(project, self.ledger)
         tables, ours = project.tables, self.ledger.tables
         external = {name for name, table in tables.items() if table.kind is TableKind.EXTERNAL}
         # A model that was read from a database has not the definitions that a run remembers.

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pytest
 
 import lineage
 from lineage.model import LineageError
+from lineage.runtime.bookkeeping import format_1
+from lineage.runtime.bookkeeping.accounts import read_counts
 from tests.runtime.random_scripts import Script, script
 from tests.runtime.warehouse import ask, connect, contents
 
@@ -208,3 +211,17 @@ def test_a_file_for_a_staging_table_is_not_also_loaded_by_its_name(house):
     house.file("people.csv", "id\n1\n")
     house.run()
     assert users_tables(house.db) == {"people": [(1, 1)]}
+
+
+def test_a_released_database_with_a_temporary_table_opens_at_once(tmp_path):
+    """The release built the scripts without steps, and stored fingerprints of format 1."""
+    text = "CREATE TEMP TABLE s AS SELECT id, k + 1 AS k FROM raw; CREATE TABLE t AS TABLE s;"
+    given = Script("CREATE TABLE raw (id int, k int, x numeric(5, 2));", text, {"raw.csv": RAW})
+    project, db = written(given, tmp_path), str(tmp_path / "a.duckdb")
+    lineage.run(released := replace(project, lowering=None), db)
+    for name, table in released.tables.items():
+        old = format_1.fingerprint(table, released)
+        ask(db, f"UPDATE lineage.tables SET definition = '{old}' WHERE name = '{name}'")
+    assert [one.record for one in lineage.trace(project, "t.k", "id = 1", db).suppliers] == [2]
+    assert read_counts(db, project).accounts["t"].kept == 5
+    assert lineage.run(project, db).dropped == ["s"]

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from os import PathLike
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from lineage.model import Project, TableKind, fault
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY, PRIMARY_KEY
 from lineage.process_settings import our_settings
 from lineage.readers.database import locate, with_external_columns
+from lineage.runtime.bookkeeping.format_1 import wrote
 from lineage.runtime.bookkeeping.freshness import StoredDefinitions, require_built
 from lineage.runtime.bookkeeping.ledger import AccountEntry, Ledger, RunEntry
 from lineage.sql.trees import table_node
@@ -91,7 +92,7 @@ def read_counts(
         if not ledger.exists:
             fix = "build them, as with `lineage run`, or give --db the database that has them"
             raise fault(f"{engine.label} has none of the model's tables", fix=fix)
-        project = with_external_columns(engine, project.as_run)
+        project = with_external_columns(engine, as_last_run(project, ledger))
         built = [name for name in project.tables if name in ledger.tables and name in shown]
         if not allow_older:
             require_built(engine, project, built or None)
@@ -103,6 +104,12 @@ def read_counts(
             older.add(name)
     accounts = theirs | {name: accounts[name] for name in built}
     return DatabaseCounts(accounts, history, frozenset(older & {*built}))
+
+
+def as_last_run(project: Project, ledger: Ledger) -> Project:
+    """Release 0.1.0 made no steps of scripts, and kept their temporary tables."""
+    is_released = any(map(wrote, ledger.tables.values()))
+    return (replace(project, lowering=None) if is_released else project).as_run
 
 
 def _counted(engine: Engine, project: Project, names: list[str]) -> dict[str, Account]:

@@ -40,6 +40,11 @@ def refusal(what: str, write: Write) -> LineageError:
     return fault(f"this {write.verb} cannot be run: it depends on {what}", write.location, fix)
 
 
+def _refuse_sequences(write: Write, *parts: exp.Expr) -> None:
+    if any(map(numbered_calls, parts)):
+        raise refusal("a nextval that is no output of an INSERT or a CREATE TABLE", write)
+
+
 @dataclass
 class Numbering:
     """The sequences, and how far each has got."""
@@ -136,8 +141,7 @@ class StepQueries:
     def defined(self, write: Write) -> exp.Query:
         """The query of a CREATE, which gives the columns."""
         query = self.resolved(write)[0]
-        if numbered_calls(query):
-            raise refusal("a sequence outside an INSERT's values", write)
+        _refuse_sequences(write, query)
         if not write.place.guard:
             return query
         return self.guarded(trees.select_from(trees.aliased(query, "defined")), write)
@@ -194,8 +198,7 @@ class StepQueries:
             row = trees.columns([*(column.name for column in columns), *[POSITION] * keeps_first])
             row[ROW_ID] = self.row_ids.of_new(write, trees.column(POSITION))
             complete = trees.select(row, trees.aliased(complete, "placed"))
-        if numbered_calls(complete):
-            raise refusal("a sequence outside an INSERT's values", write)
+        _refuse_sequences(write, complete)
         for counter, count in calls.items():
             own = trees.select({"rows": trees.count_rows()}, self._numbering.rows[write]).subquery()
             taken = own if rows.listed is None else trees.literal(count)
@@ -267,8 +270,7 @@ class StepQueries:
                 raise refusal("where the engine stores a row; use row_number()", write)
             values = dict(row_edits.with_generated(values, columns, target.alias_or_name))
             values |= self.row_ids.of_updated(write, target.alias_or_name) if self.row_ids else {}
-        if any(map(numbered_calls, (query, *values.values()))):
-            raise refusal("a sequence outside an INSERT's values", write)
+        _refuse_sequences(write, query, *values.values())
         query.set("expressions", [trees.literal(1)])
         return target.alias_or_name, RowEdit(write.effect, self.guarded(query, write), values)
 
