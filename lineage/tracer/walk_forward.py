@@ -148,7 +148,7 @@ class RecordFollower:
             self.stopped += [replace(stop, inputs=self._inputs(table))] if stop else []
         elif not (table.journal_of or table.history):
             stops = [_explain(self.runner, table, *end) for end in self.search.ends]
-            if step and step.earlier:  # one of several statements that write its table
+            if step:  # several statements may write its table
                 place = Version(self.runner, definition).change("insert").place
                 stops = [replace(s, detail=f"{s.detail} (at {place})".strip()) for s in stops]
             unique = {(stop.reason, stop.detail): stop for stop in stops}

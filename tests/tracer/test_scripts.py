@@ -121,9 +121,12 @@ def test_a_subquery_in_the_condition_supplies_a_constant(shelf):
 def test_a_line_is_not_deleted_with_a_row_that_it_only_numbers(shelf):
     shelf.write_text("""CREATE TABLE moves (item text, price int);
         CREATE TABLE log (id serial, price int);
-        INSERT INTO log (price) SELECT price FROM moves; DELETE FROM log WHERE price = 30;""")
+        INSERT INTO log (price) SELECT price FROM moves; DELETE FROM log WHERE price = 30;
+        CREATE TABLE dear AS SELECT * FROM moves WHERE price > 25; UPDATE dear SET price = 0;""")
     run(project := load_project(shelf))
-    assert not follow_record(project, "moves.csv", 2).stopped
+    (stop,) = follow_record(project, "moves.csv", 2).stopped
+    assert (stop.table, stop.reason) == ("dear", "filter")
+    assert stop.detail.endswith("model.sql:4)")
 
 
 @pytest.mark.parametrize("more", ["", "UPDATE moves SET item = lower(item);"])
