@@ -39,12 +39,16 @@ _SETTINGS = f"""
     SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO, MDY';
     SET LOCAL standard_conforming_strings = on; SET LOCAL extra_float_digits = 1;
     SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10;
+    SET LOCAL jit = off;
     SET LOCAL client_min_messages = warning; SET LOCAL {JUDGED_SETTING} = 'on';
     SELECT set_config(name, 'off', true) FROM pg_settings
     WHERE name = 'row_security' AND source = 'default';
     SELECT set_config(name, '500ms', true) FROM pg_settings
     WHERE name = 'client_connection_check_interval' AND version() ~ 'linux'"""
-"""With row_security off, a query fails where a policy would hide rows from it."""
+"""With row_security off, a query fails where a policy would hide rows from it.
+
+Our queries are wide, so JIT takes longer to compile one than it saves.
+"""
 _FORCED = """
     SELECT oid::regclass::text, oid FROM pg_class, unnest($1::text[]) AS name
     WHERE oid = to_regclass(name) AND relforcerowsecurity AND row_security_active(oid)
@@ -54,8 +58,7 @@ _HIDING = """
     WHERE relrowsecurity AND row_security_active(c.oid) AND current_setting('row_security')::bool"""
 _TAKES_COPY = """
     SELECT NOT (relrowsecurity OR relhasrules) FROM pg_class WHERE oid = $1::text::regclass"""
-_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET LOCAL jit = off;"
-"""A reader asks many wide queries about a few rows, and compiling one takes longer than it runs."""
+_READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
 """In seconds. By the system's default, a connection that falls silent is waited on for hours."""
 _USER_SCHEMA = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"

@@ -11,19 +11,24 @@ from sqlglot import exp
 
 from lineage.compiler.rule_statements import RuleStatements, same_row
 from lineage.db.change_statements import Analyze, CreateAs, Delete, Drop
+from lineage.model import TableKind
 from lineage.model.loading import FILE, RECORD
 from lineage.model.quality import REPLAYED, ROW_ID, SOURCE, VERDICTS
 from lineage.runtime.bookkeeping.outside_edits import has_row_hash
 from lineage.runtime.context import Context
 from lineage.runtime.reject_journal import TOMBSTONES, RejectJournal, has_supplied_id, load_of
 from lineage.sql import trees
+from lineage.sql.annotations import function_of
 from lineage.sql.calls import volatility
+from lineage.sql.dependencies import upstream
+from lineage.sql.explicit import explicit_query
 from lineage.sql.names import name_of, table_references
 from lineage.sql.parse.parser import sql as template
 
 FEWEST_ROWS, LARGEST_SHARE = 20_000, 0.25
 """Below so many rows, or above this share of new and rejected ones, a whole build is as quick."""
 _KEYS, TOUCHED = "_lineage_keys", "_lineage_touched"
+_CLOCK_WORDS = {"now", "today", "tomorrow", "yesterday"}
 
 
 class TouchedRows:
@@ -44,7 +49,11 @@ class TouchedRows:
         if (files := self._new_files(journal)) is None:
             return False
         engine.apply(CreateAs(_KEYS, sql.sql(self._keys()), temporary=True), Analyze(_KEYS))
-        touched = sql.sql(self._touched(files, journal))
+        is_new = trees.is_in(trees.column(FILE, "v"), map(trees.literal, files or [""]))
+        if journal and self._replaces_replayed(is_new.copy()):
+            engine.apply(Drop(_KEYS))
+            return False
+        touched = sql.sql(self._touched(is_new, journal))
         engine.apply(CreateAs(TOUCHED, touched, temporary=True), Analyze(TOUCHED), Drop(_KEYS))
         engine.apply(*self._rules.judge(sql.sql(self.within(self._verdicts.copy()))))
         if engine.count(VERDICTS) != engine.count(TOUCHED):  # a row id is empty or repeated
@@ -94,11 +103,20 @@ class TouchedRows:
         return [file.file for file in files]
 
     def _is_by_key(self) -> bool:
-        """No rule compares rows of different keys, as `unique` does, or reads the clock."""
-        windows = (one.args["partition_by"] for one in self._verdicts.find_all(exp.Window))
-        parts = ({one.name for one in window if isinstance(one, exp.Column)} for window in windows)
-        is_steady = not any(map(volatility, self._verdicts.find_all(exp.Func)))
-        return is_steady and all(part.issuperset(self._key) for part in parts)
+        """A verdict depends on no row of another key, and not on when it is made."""
+        project, ruleset = self._context.project, self._table.ruleset
+        if not ruleset or any(rule.kind == "unique" for rule in ruleset.rules):
+            return False
+        read = (project.tables[name] for name in upstream(self._table.inputs, project))
+        views = (t for t in read if t.query and t.kind != TableKind.TABLE)  # such as rates
+        queries = (self._verdicts, *(explicit_query(view, project) for view in views))
+        return not any(_may_vary(node) for query in queries for node in query.walk())
+
+    def _replaces_replayed(self, is_new: exp.Expr) -> bool:
+        """A new row has the id of a replayed reject, which gives up a key that no row now shows."""
+        was_replayed = self._rules.is_known(template("j.resolved_at = j.last_evaluated_at"))
+        where = trees.all_of([is_new, was_replayed])
+        return self._context.count(self._sql, trees.table(_KEYS, "v"), where) > 0
 
     def _keys(self) -> exp.Query:
         """Of every incoming row. No other field is computed."""
@@ -108,12 +126,11 @@ class TouchedRows:
                 branch.set("expressions", [one for one in branch.selects if one.alias in wanted])
         return keys
 
-    def _touched(self, files: Collection[str], journal: RejectJournal | None) -> exp.Query:
+    def _touched(self, is_new: exp.Expr, journal: RejectJournal | None) -> exp.Query:
         def rows(where: exp.Expr) -> exp.Select:
             values = trees.columns((SOURCE, *self._identity, *self._key), "v")
             return trees.select(values, trees.table(_KEYS, "v"), where)
 
-        is_new = trees.is_in(trees.column(FILE, "v"), map(trees.literal, files or [""]))
         tests = [is_new, *(self._is_noted() if journal else ())]
         first = trees.union_all([*map(rows, tests)])
         same = (trees.equals(trees.column(n, "v"), trees.column(n, "first")) for n in self._key)
@@ -141,3 +158,10 @@ class TouchedRows:
             values[SOURCE] = trees.literal(feed) if feed else trees.column(SOURCE, "r")
         same = (trees.equals(trees.column(n, "t"), value) for n, value in values.items())
         return trees.exists(trees.table(TOUCHED, "t"), trees.all_of(same))
+
+
+def _may_vary(node: exp.Expr) -> bool:
+    """It reads the clock, or calls a function of the model, which may read that or any table."""
+    if node.is_string:
+        return not _CLOCK_WORDS.isdisjoint(node.name.lower().split())
+    return isinstance(node, exp.Func) and bool(function_of(node) or volatility(node))

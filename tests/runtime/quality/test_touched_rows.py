@@ -197,3 +197,41 @@ def test_all_is_judged_when_more_than_the_new_rows_may_matter(shape, edit, tmp_p
     twins.parts = 0
     twins.write("meters/2.csv", ["d,1,a,2025-01-02"])
     assert twins.run() and not twins.parts
+
+
+COUNTING = "CREATE FUNCTION f() RETURNS bigint LANGUAGE sql AS 'SELECT count(*) FROM bronze.meters'"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("shape", "script"),
+    [
+        ({"checks": ["unique"], "partition_by": ["id"]}, ""),
+        ({"quality": [SEVEN | {"expr": "level > f()"}]}, COUNTING),
+    ],
+)
+def test_a_new_row_changes_the_verdict_of_another_key(shape, script, tmp_path, monkeypatch):
+    twins = Twins(0, tmp_path, None, monkeypatch, {})
+    twins.project = load_project(
+        {"model.yaml": meters(**shape)} | ({"f.sql": script} if script else {})
+    )
+    for day in "12":
+        twins.write(f"meters/{day}.csv", [f",2,a,2025-01-0{day}"])
+        assert twins.run()
+
+
+@pytest.mark.slow
+def test_a_replayed_reject_that_comes_again_frees_its_old_key(tmp_path, monkeypatch):
+    twins = Twins(0, tmp_path, None, monkeypatch, {})
+    header = "id,level,site,_ingested_at,_source_row_id"
+    lines = ["a,1,a,2025-01-01,r1", "a,-2,a,2025-01-02,r2"]
+    for kept in (lines, lines[:1]):
+        twins.write("meters/1.csv", kept, header)
+        assert twins.run(replace=True)
+    twins.project = load_project({"model.yaml": meters(-9)})
+    assert twins.each(replay)
+    twins.write("meters/2.csv", ["b,2,a,2025-01-03,r2"], header)
+    assert twins.run()
+    with connect(twins.databases[0]) as connection:
+        held = connection.execute("SELECT id, level FROM silver.meter ORDER BY 1").fetchall()
+    assert held == [("A", 1), ("B", 2)]
