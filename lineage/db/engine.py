@@ -229,6 +229,10 @@ class Engine(ABC):
         found = self.rows(self._ATTACHED)
         return {(self._key(schema, table), kind, name) for schema, table, kind, name in found}
 
+    def watches_deletes(self, table_sql: str) -> bool:
+        """Whether a DELETE would set off what TRUNCATE does not, such as a cascade."""
+        return False
+
     def ensure_schema(self, schema: str | None) -> None:
         # Even IF NOT EXISTS needs the right to create one.
         known = "information_schema.schemata WHERE catalog_name = current_database()"

@@ -58,6 +58,11 @@ _HIDING = """
     WHERE relrowsecurity AND row_security_active(c.oid) AND current_setting('row_security')::bool"""
 _TAKES_COPY = """
     SELECT NOT (relrowsecurity OR relhasrules) FROM pg_class WHERE oid = $1::text::regclass"""
+_WATCHES_DELETES = """
+    SELECT relhasrules OR EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgtype & 8 > 0)
+    OR EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = c.oid)
+    FROM pg_class AS c WHERE oid = $1::text::regclass"""
+"""A foreign key to the table is such a trigger too. 8 stands for ON DELETE."""
 _READING = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;"
 _KEEPALIVE: dict[str, Any] = {"keepalives_idle": 60, "keepalives_interval": 10}
 """In seconds. By the system's default, a connection that falls silent is waited on for hours."""
@@ -256,6 +261,9 @@ class PostgreSQL(Engine):
             SET CONSTRAINTS ALL IMMEDIATE; SELECT pg_advisory_lock{self._mode}({_LOCK});
             COMMIT AND CHAIN; {isolation} SELECT pg_advisory_xact_lock{self._mode}({_LOCK});
             SELECT pg_advisory_unlock{self._mode}({_LOCK}); {_SETTINGS}; {savepoint}""")
+
+    def watches_deletes(self, table_sql: str) -> bool:
+        return bool(self.rows(_WATCHES_DELETES, [table_sql])[0][0])
 
     def see_all_rows(self, tables: Collection[str]) -> None:
         for name, oid in self.rows(_FORCED, [list(tables)]) if tables else ():

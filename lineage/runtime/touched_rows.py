@@ -92,7 +92,7 @@ class TouchedRows:
             return None
         own, *others = entries = [ledger.tables[one.table.name] for one in members]
         rows = sum(file.kept for file in files) + sum(entry.row_count for entry in others)
-        if rows > LARGEST_SHARE * delivered:
+        if rows > LARGEST_SHARE * delivered or context.engine.watches_deletes(self._sql.name):
             return None
         for member, entry in zip(members, entries, strict=True):
             context.engine.hold(member.name)

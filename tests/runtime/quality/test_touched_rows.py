@@ -235,3 +235,23 @@ def test_a_replayed_reject_that_comes_again_frees_its_old_key(tmp_path, monkeypa
     with connect(twins.databases[0]) as connection:
         held = connection.execute("SELECT id, level FROM silver.meter ORDER BY 1").fetchall()
     assert held == [("A", 1), ("B", 2)]
+
+
+@pytest.mark.slow
+def test_no_delete_cascades_to_another_clients_table(postgres, tmp_path, monkeypatch):
+    twins = Twins(0, tmp_path, postgres, monkeypatch, {})
+    monkeypatch.setattr(touched_rows, "FEWEST_ROWS", 0)
+    for day in "12":
+        twins.write(f"meters/{day}.csv", [f"a,1,a,2025-01-0{day}"])
+        run(twins.project, postgres, data=twins.folder)
+    assert twins.parts == 1
+    twins.write("meters/3.csv", ["a,1,a,2025-01-03"])
+    with connect(postgres) as connection:
+        connection.execute("""
+            CREATE UNIQUE INDEX ON silver.meter (id);
+            CREATE TABLE notes (id text REFERENCES silver.meter (id) ON DELETE CASCADE);
+            INSERT INTO notes VALUES ('A')""")
+    with pytest.raises(LineageError, match="foreign key"):
+        run(twins.project, postgres, data=twins.folder)
+    with connect(postgres) as connection:
+        assert connection.execute("SELECT id FROM notes").fetchall() == [("A",)]
