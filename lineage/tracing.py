@@ -135,14 +135,11 @@ class Tracer:
         from lineage.tracer.raw_lines import RawLines  # with Arrow, which is slow to import
 
         loads = (entry for files in self.ledger.files.values() for entry in files.values())
-        names, raw = (
-            StepNames(self.project),
-            [as_shown(t) for t in self.project.tables.values() if t.loading],
-        )
+        names = StepNames(self.project)
+        raw = [as_shown(table) for table in self.project.tables.values() if table.loading]
         project = replace(self.project, tables={**self.project.tables, **{t.name: t for t in raw}})
-        return RawLines(
-            project, data, {(names.of(e.table_name), e.file): e.content_hash for e in loads}
-        )
+        hashes = {(names.of(entry.table_name), entry.file): entry.content_hash for entry in loads}
+        return RawLines(project, data, hashes)
 
     def follow_record(self, file: str, line: int, paging: Paging | None = None) -> Journey:
         loads = self.files()
@@ -168,9 +165,8 @@ class Tracer:
         unverified |= ours & to_fill_again(project, self.ledger)  # their look-ups were not watched
         for name, table in project.tables.items():
             is_made = name in ours and table.query and not table.journal_of
-            if (
-                is_made and (unverified.intersection(table.inputs) or not states.is_current(table))
-            ) or (name in project.script_steps and unverified.intersection(table.inputs)):
+            inherits = (is_made or name in project.script_steps) and unverified & {*table.inputs}
+            if inherits or (is_made and not states.is_current(table)):
                 unverified.add(name)
         warehouse = Warehouse(self.engine, as_filled(project, self.ledger), unverified, edited)
         warehouse.fit(self.found, theirs)

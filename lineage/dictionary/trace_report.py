@@ -16,7 +16,7 @@ from lineage.graph.column_graph import Edge, edges_into
 from lineage.graph_search import reachable
 from lineage.ingest.match_columns import fold
 from lineage.model import EdgeKind, Project
-from lineage.tracer.naming_records import origin_columns
+from lineage.tracer.operators.rows_and_columns import origin_columns
 from lineage.tracer.query_runner import key_of
 from lineage.tracer.results import Journey, Operand, Paging, Record, Step, Trace, Values, Worked
 

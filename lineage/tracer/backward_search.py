@@ -119,6 +119,15 @@ class BackwardSearch:
             self.doubt_if_others(question, rows, where, found)
         return found
 
+    def one_each(
+        self, question: Question, rows: Rows, places: Iterable[Variable], value: Variable
+    ) -> RowSet:
+        """The value at each place. Raises CannotTell if rows that tie disagree on it."""
+        found = self.keep(question, rows, [*places, value], ())
+        if found.size > 1 and self.runner.keep(found, found.held[:-1]).size < found.size:
+            raise CannotTell(results.TIED)
+        return found
+
     def doubt_if_others(
         self, question: Question, rows: Rows, where: Where, found: RowSet, why: str = results.ALIKE
     ) -> None:

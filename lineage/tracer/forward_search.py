@@ -154,9 +154,8 @@ class ForwardSearch:
             self._steering = was_steering
             self.in_context(rows)
             if nested.tie and any(map(self.reached_in, nested.tie.all_read.sources)):
-                self.doubt_if_any(
-                    tied := _having_any(rows, nested.tie.rivals), nested.tie.all_read.why
-                )
+                tied = _having_any(rows, nested.tie.rivals)
+                self.doubt_if_any(tied, nested.tie.all_read.why)
                 yield tied
             for reached in found:
                 if isinstance(reached.rows, Opaque):
@@ -173,7 +172,11 @@ class ForwardSearch:
 
     def in_conditions(self, rows: Rows) -> AllReached:
         """Inside a subquery, a further subquery in a condition counts too."""
-        for condition in rows.deciding if self._steering else ():
+        return self.decided(rows) if self._steering else iter(())
+
+    def decided(self, rows: Rows) -> AllReached:
+        """The rows that a subquery decides, where it matches the record."""
+        for condition in rows.deciding:
             for matching in self.through_subqueries(rows, condition):
                 yield from self.kept(ReachedRows(matching), rows.columns)
 

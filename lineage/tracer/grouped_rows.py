@@ -8,17 +8,9 @@ from types import MappingProxyType
 from sqlglot import exp
 
 from lineage.sql import trees
-from lineage.tracer.backward_search import (
-    BackwardSearch,
-    Question,
-    Questions,
-)
+from lineage.tracer.backward_search import BackwardSearch, Question, Questions
 from lineage.tracer.operators import kinds as op
-from lineage.tracer.operators.rows_and_columns import (
-    Variable,
-    operand,
-    variables,
-)
+from lineage.tracer.operators.rows_and_columns import Variable, operand, variables
 from lineage.tracer.rowsets import Where, member
 from lineage.tracer.suppliers import checked_pick, placed_suppliers, suppliers
 from lineage.tracer.supplying_operands import is_ranking

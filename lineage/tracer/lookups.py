@@ -49,7 +49,7 @@ class _Lookups(Pushdown):
 
     def _follow(self, rows: Rows, where: Where, wanted: frozenset[Variable]) -> None:
         if isinstance(rows, op.Source) and (made := rows.definition).rows:
-            theirs = {ours: made.outputs[name].node() for ours, name in rows.names.items()}
+            theirs = rows.outputs
             where = () if made.is_recursive else tuple(substituted(one, theirs) for one in where)
             where, reader = implied(where, safe_on(made.rows.columns)), self.runner.current_table
             self.runner.current_table = made.table or reader

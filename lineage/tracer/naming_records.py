@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from lineage.model import Table
+from lineage.tracer.operators.rows_and_columns import origin_columns
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Record, Values
 from lineage.tracer.seed_lines import SeedLines, seed_file
@@ -61,10 +62,6 @@ def _records(
         supplying = _merged(found)[1] if (found := supplied.get(name)) else ()
         file = file if line else None
         yield Record(table.name, file, line, values, key, bool(supplying), supplying)
-
-
-def origin_columns(table: Table) -> list[str]:
-    return [column.name for column in (table.file_column, table.record_column) if column]
 
 
 def _merged(visits: Read) -> tuple[Values, tuple[str, ...]]:

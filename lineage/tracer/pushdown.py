@@ -32,6 +32,7 @@ from lineage.tracer.operators.rows_and_columns import (
     Rows,
     Stability,
     Variable,
+    repeatable,
     stability,
     substituted,
     variable_for,
@@ -71,8 +72,7 @@ class Pushdown:
         wanted = variables(where).union(wanted).intersection(rows.columns)
         table = rows.definition.table if isinstance(rows, op.Source) and rows.is_whole else None
         if isinstance(rows, op.Source) and table and table.name in self._deep:
-            own = replace(rows, names={v: name for v, name in rows.names.items() if v in wanted})
-            keyed = self._version(rows, where)
+            own, keyed = rows.only(wanted), self._version(rows, where)
             return _filtered(own.reading(keyed) if keyed else own, where)
         looks_up = any(nested.reads_tables for nested in nested_in(filter(tested_set, where)))
         if looks_up and not isinstance(rows, RowSet):
@@ -138,7 +138,7 @@ class Pushdown:
         for earlier, found in reversed(slices):
             if not found and keys == earlier:
                 return None
-            if found and all(v in keys and keys[v] <= some for v, some in earlier.items()):
+            if found and _is_within(keys, earlier):
                 if wanted <= {*found.held}:
                     return found
                 keys, wanted = earlier, wanted.union(found.held)
@@ -156,22 +156,18 @@ class Pushdown:
         """A step's rows that have the question's keys, made from those of the step before."""
         made, keys = source.definition, {}
         for value, some in listed(where).items():
-            if (
-                (variable := variable_of(value)) in source.names
-                and variable
-                and not variable.stability
-            ):
+            variable = variable_of(value)
+            if variable and variable in source.names and not variable.stability:
                 keys[made.outputs[source.names[variable]].node()] = some
         if not (keys and made.rows) or made.rows.is_superset or isinstance(made.rows, op.Opaque):
             return None
         known = self._versions.setdefault(made, [])
         for earlier, found in known:
-            if all(value in keys and keys[value] <= some for value, some in earlier.items()):
+            if _is_within(keys, earlier):
                 return found
-        known.append(
-            (keys, self.keep(made.rows, made.outputs.values(), as_tests(keys), distinct=False))
-        )
-        return known[-1][1]
+        found = self.keep(made.rows, made.outputs.values(), as_tests(keys), distinct=False)
+        known.append((keys, found))
+        return found
 
     def _by_distinct_inputs(self, rows: Rows, where: Where, wanted: set[Variable]) -> Rows:
         """To find the rows of one city, where the city is a subquery on the ZIP code, an engine
@@ -189,6 +185,11 @@ class Pushdown:
         return op.Filter(self.narrowed(rows, cheap, wanted), where)
 
 
+def _is_within(keys: Listed, earlier: Listed) -> bool:
+    """Whether each row that has the `keys` has the `earlier` ones too."""
+    return all(value in keys and keys[value] <= some for value, some in earlier.items())
+
+
 def _is_table(rows: Rows) -> bool:
     return isinstance(rows, op.Source) and rows.definition.is_stored and rows.is_whole
 
@@ -204,14 +205,12 @@ def _filtered(rows: Rows, where: Where, done: Iterable[exp.Expr] = ()) -> Rows:
 
 
 def _source(push: Pushdown, rows: op.Source, where: Where, wanted: set[Variable]) -> Rows:
-    definition = rows.definition
-    pruned = replace(rows, names={v: name for v, name in rows.names.items() if v in wanted})
+    pruned = rows.only(wanted)
     for inner in rows.below if rows.weight <= _MOST_OPERATORS else ():
         is_looked_up = any(variable.is_looked_up for variable in variables(where))
         gains = push.opens_views and inner.mixes_rows and names_few_rows(where)
-        if not definition.table or is_looked_up or gains:
-            theirs = {ours: definition.outputs[name].node() for ours, name in pruned.names.items()}
-            moved = tuple(test for test in where if stability(test) < Stability.VOLATILE)
+        if not rows.definition.table or is_looked_up or gains:
+            theirs, moved = pruned.outputs, repeatable(where)
             asked = tuple(substituted(test, theirs) for test in moved)
             found = push.narrowed(inner, asked, variables(theirs.values()))
             return _filtered(pruned.reading(found), where, moved)
@@ -232,7 +231,7 @@ def _filter(push: Pushdown, rows: op.Filter, where: Where, wanted: set[Variable]
 
 def _project(push: Pushdown, rows: op.Projection, where: Where, wanted: set[Variable]) -> Rows:
     values = {variable: value for variable, value in rows.values.items() if variable in wanted}
-    moved = tuple(test for test in where if stability(test) < Stability.VOLATILE)
+    moved = repeatable(where)
     asked = tuple(substituted(test, values) for test in moved)
     found = push.narrowed(rows.input, asked, wanted | variables(values.values()))
     if _is_empty(found):
@@ -290,7 +289,7 @@ def _key_checked(push: Pushdown, rows: op.KeyChecked, where: Where, _: set[Varia
 def _combine(push: Pushdown, rows: op.Combine, where: Where, wanted: set[Variable]) -> Rows:
     if rows.operation is exp.Union:
         outputs = tuple(one for one in rows.outputs if one in wanted)
-        moved = tuple(test for test in where if stability(test) < Stability.VOLATILE)
+        moved = repeatable(where)
     else:
         outputs = rows.outputs
         moved = implied(where, comparing([one.node() for one in outputs]))

@@ -102,17 +102,11 @@ class RawLines:
                 is_sure = loaded or seed_file(table)  # a seed has just been compared
                 note = "" if is_sure else "is shown as it is now, which may not be as it was loaded"
                 lines = dict(known.records({record.record or 0 for record in records}))
-                raws = ((one, lines.get(one.record or 0, RawLine())) for one in records)
+                raws = (lines.get(one.record or 0, RawLine()) for one in records)
+                shown = (_without(redacted, raw, table) for raw in raws)
                 return [
-                    (
-                        one,
-                        replace(
-                            _without(redacted, raw, table),
-                            note=note,
-                            columns_of=known.columns_of(readers, one),
-                        ),
-                    )
-                    for one, raw in raws
+                    (one, replace(raw, note=note, columns_of=known.columns_of(readers, one)))
+                    for one, raw in zip(records, shown, strict=True)
                 ]
         except LineageError as error:
             note = f"cannot be read again: {error.diagnostics[0].message}"
@@ -172,10 +166,8 @@ class _KnownFile:
         def made_of(name: str) -> Iterable[str]:
             source, reads = table.by_name[name].source, table.by_name[name].reads
             given = source.parameters if isinstance(source, Computed) else ()
-            return table.by_name.keys() & {
-                *given,
-                *(r.column for r in reads if r.table == table.name),
-            }
+            own = (read.column for read in reads if read.table == table.name)
+            return table.by_name.keys() & {*given, *own}
 
         for column in table.by_name:
             for name in reachable([column], made_of):
@@ -201,11 +193,8 @@ class _KnownFile:
             return
         for batch in source.records({}):
             for at in pc.indices_nonzero(pc.is_in(batch.lines, pa.array(lines))).to_pylist():
-                cells = [column[at].as_py() for column in batch.columns]
-                yield (
-                    batch.lines[at].as_py(),
-                    RawLine(None, dict(zip(source.names, cells, strict=True))),
-                )
+                line, *cells = (column[at].as_py() for column in (batch.lines, *batch.columns))
+                yield line, RawLine(None, dict(zip(source.names, cells, strict=True)))
             if len(batch.lines) and batch.lines[-1].as_py() >= max(lines):
                 break
 

@@ -11,9 +11,9 @@ from lineage.model import Table
 from lineage.model.datatype import BIGINT
 from lineage.model.loading import EachValue
 from lineage.sql import trees
-from lineage.tracer.naming_records import Name, Read, named_records, origin_columns, records_read
+from lineage.tracer.naming_records import Name, Read, named_records, records_read
 from lineage.tracer.operators.kinds import Filter, Group, Source
-from lineage.tracer.operators.rows_and_columns import Definition, Variable
+from lineage.tracer.operators.rows_and_columns import Definition, Variable, origin_columns
 from lineage.tracer.query_runner import QueryRunner
 from lineage.tracer.results import Listing, Part, Record
 from lineage.tracer.rowsets import RowSet, member
@@ -83,9 +83,8 @@ class TableRecords:
         flowing = read[part] if part in (Part.SUPPLIED, Part.DISAGREEING) else {}
         found = ((name, values.get(name) or read[part][name]) for name in names)
         records = named_records(self.table, found, flowing)
-        return (
-            [replace(r, supplied=False) for r in records] if part is Part.DISAGREEING else records
-        )
+        is_disagreeing = part is Part.DISAGREEING
+        return [replace(one, supplied=False) for one in records] if is_disagreeing else records
 
 
 class PagedRecords(TableRecords):

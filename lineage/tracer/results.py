@@ -95,7 +95,7 @@ def _row_of(table: str, key: Values) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Stale:
-    """A place where what a table holds and what its query gives now part."""
+    """A row or a cell in which a table differs from what its query gives now."""
 
     table: str
     key: Values
@@ -105,12 +105,14 @@ class Stale:
     computed: str | None = None
 
     def __str__(self) -> str:
-        values = (Operand(self.column or "", self.stored), self.computed)
-        return f"{_row_of(self.table, self.key)} " + {
-            "changed": "holds {}, but its query now gives {}",
+        held = Operand(self.column or "", self.stored)
+        given = "NULL" if self.computed is None else self.computed
+        said = {
+            "changed": f"holds {held}, but its query now gives {given}",
             "gone": "is a row that its query no longer gives",
             "lacking": "is a row that its query now gives, and that the table lacks",
-        }[self.state].format(values[0], "NULL" if values[1] is None else values[1])
+        }
+        return f"{_row_of(self.table, self.key)} {said[self.state]}"
 
 
 @dataclass(frozen=True, slots=True)

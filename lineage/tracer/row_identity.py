@@ -10,7 +10,7 @@ from lineage.model.datatype import TEXT
 from lineage.model.loading import EachValue
 from lineage.sql import trees
 from lineage.sql.annotations import set_type
-from lineage.tracer.operators.rows_and_columns import Variable
+from lineage.tracer.operators.rows_and_columns import Variable, origin_columns
 from lineage.tracer.results import Values
 from lineage.tracer.rowsets import as_text, is_listable
 from lineage.transpile.dialect import Dialect
@@ -21,11 +21,11 @@ _VALUE = "lineage_value"
 
 def identifying(table: Table) -> list[str]:
     """The columns that tell its rows apart for certain. Without any, all of them."""
-    origin = [one.name for one in (table.file_column, table.record_column) if one]
+
     spread = [one.name for one in table.columns if isinstance(one.source, EachValue)]
     is_checked = table.kind in (TableKind.TABLE, TableKind.EXTERNAL)  # unlike a view's key
     keys = (
-        [*origin, *spread] if origin[1:] else (),
+        [*origin_columns(table), *spread] if origin_columns(table)[1:] else (),
         table.primary_key if is_checked else (),
         table.grain_columns if table.ruleset else (),
     )
@@ -72,10 +72,8 @@ def has_value(dialect: Dialect, name: str, datatype: DataType | None, text: str 
 
 def is_ordered(datatype: DataType | None) -> bool:
     """Whether every engine can compare its values, and read them from their text."""
-    others = ("boolean", "time", "char")
-    return is_listable(datatype) or bool(
-        datatype and (datatype.is_number or datatype.name in others)
-    )
+    is_other = datatype and (datatype.is_number or datatype.name in ("boolean", "time", "char"))
+    return is_listable(datatype) or bool(is_other)
 
 
 def value_from(text: str, datatype: DataType | None) -> exp.Expr:

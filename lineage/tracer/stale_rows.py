@@ -37,7 +37,7 @@ _STALE_SHOWN = 3
 def stale_rows(
     runner: QueryRunner, definition: Definition, named: _Named, wanted: Collection[str]
 ) -> tuple[list[Stale], _Named]:
-    """Where they part in these rows and columns, and the query's rows that stand for the stored."""
+    """The differences in these rows and columns, and the query's rows that match the stored."""
     table, rows, outputs = definition.table, definition.rows, definition.outputs
     warehouse = runner.warehouse
     if not (table and rows and table.name in warehouse.unverified) or isinstance(rows, Opaque):
@@ -77,7 +77,7 @@ def stale_rows(
 
 
 def lacking_rows(runner: QueryRunner, definition: Definition, where: Where) -> list[Stale]:
-    """Where they part, if the query gives matching rows that the table does not hold."""
+    """The differences, if the query gives matching rows that the table does not hold."""
     table, rows, outputs = definition.table, definition.rows, definition.outputs
     if not (table and rows and definition.is_stored and table.name in runner.warehouse.unverified):
         return []

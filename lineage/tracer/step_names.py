@@ -103,18 +103,11 @@ class StepNames:
         ended = {self.of(one.table) for one in journey.stopped if one.reason == DELETED}
         ended.update(name for name, one in reached.items() if one.columns is None)
         for stop in journey.stopped:
-            if (
-                stop.table in self._names
-                and self.of(stop.table) in ended
-                and stop.reason != DELETED
-            ):
+            table = self.of(stop.table)
+            if stop.table in self._names and table in ended and stop.reason != DELETED:
                 continue  # another statement took it
             before = self.inputs({**own, "": stop.inputs}, [*reached, ""])[""]
-            stopped.append(
-                replace(
-                    stop, table=self.of(stop.table), detail=self.text(stop.detail), inputs=before
-                )
-            )
+            stopped.append(replace(stop, table=table, detail=self.text(stop.detail), inputs=before))
         return replace(
             self._in_reasons(journey),
             reached=tuple(replace(one, table=n, inputs=inputs[n]) for n, one in reached.items()),

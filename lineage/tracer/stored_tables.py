@@ -30,7 +30,7 @@ from lineage.sql.dialects import traits_of
 from lineage.sql.explicit import explicit_query
 from lineage.sql.names import name_of, table_references
 from lineage.sql.parse.parser import parse_query, parse_type
-from lineage.tracer.operators.rows_and_columns import Stability
+from lineage.tracer.operators.rows_and_columns import Stability, origin_columns
 from lineage.tracer.operators.split_tables import tables_read
 from lineage.transpile.prepare import native, underlying
 
@@ -76,11 +76,8 @@ class Warehouse:
         """Those of these tables whose queries cannot be asked, each with what is missing."""
         found: dict[str, Gap] = {}
         for name, table in self.project.tables.items() if self.lacking else ():
-            reads = (*table.row_reads, *(read for one in table.columns for read in one.reads))
-            needs = [
-                (name, None),
-                *(p for r in reads for p in ((r.table, None), (r.table, r.column))),
-            ]
+            reads = table.all_reads
+            needs = [(name, None), *((r.table, part) for r in reads for part in (None, r.column))]
             gaps = (*map(self.lacking.get, needs), *(found.get(read.table) for read in reads))
             if name in names and (gap := next(filter(None, gaps), None)):
                 found[name] = gap
@@ -102,10 +99,7 @@ class Warehouse:
                 key = relation.place and keys.get(self.engine.key(table_name(*relation.place[:2])))
                 table = self._as_stored(table, relation, key or [])
             elif is_made_by_script(table, self.project):
-                nulls = {
-                    c.name: trees.typed_cast(exp.null(), c.stored_type or TEXT)
-                    for c in table.columns
-                }
+                nulls = {column.name: _null(column) for column in table.columns}
                 self.stand_ins[name] = trees.select(nulls, where=exp.false())
             elif not _is_unstored(table):
                 others = self.engine.relation_names()
@@ -164,7 +158,7 @@ class Warehouse:
             fix = did_you_mean(column.name, held, "build it again, or name its own model with -m")
             self._lack(table, column.name, reason, fix)
             if not column.hidden:
-                values[column.name] = trees.typed_cast(exp.null(), column.stored_type or TEXT)
+                values[column.name] = _null(column)
                 is_origin = isinstance(column.source, FileName | RecordNumber)
                 columns.append(replace(column, source=None) if is_origin else column)
         item: exp.Table | exp.Query = (
@@ -203,7 +197,7 @@ class Warehouse:
 
 def record_columns(table: Table) -> list[str]:
     """Those that tell a table's records apart, and its key."""
-    origin = [column.name for column in (table.file_column, table.record_column) if column]
+    origin = origin_columns(table)
     is_seed = table.dbt and table.dbt.resource_type == "seed"  # all its values find its line
     if origin or (table.primary_key and not is_seed):
         return [*origin, *(table.primary_key or table.grain_columns)]
@@ -297,7 +291,11 @@ def _unnumbered(column: Column) -> Column:
     return replace(column, default=_unknown(column)) if is_numbered(column) else column
 
 
+def _null(column: Column) -> exp.Expr:
+    return trees.typed_cast(exp.null(), column.stored_type or TEXT)
+
+
 def _unknown(column: Column) -> exp.Expr:
-    unknown = trees.typed_cast(exp.null(), column.stored_type or TEXT)
+    unknown = _null(column)
     unknown.meta["stability"] = Stability.VOLATILE
     return unknown

@@ -82,12 +82,10 @@ def suppliers(
     if (is_shown or (among and search.runner.has_many_rows)) and not evaluation.inputs.size:
         return
     flows = list(evaluation.flows(value, None, question.role))
-    if is_shown and (
-        found := search.worked.add(target, value, evaluation.inputs, evaluation.selectors)
-    ):
-        raise Arrived(
-            _about(search, replace(question, where=where + among), value, found), found.shown
-        )
+    found = is_shown and search.worked.add(target, value, evaluation.inputs, evaluation.selectors)
+    if found:
+        counting = replace(question, where=where + among)
+        raise Arrived(_about(search, counting, value, found), found.shown)
     wanted: dict[tuple[Where, Role], set[Variable]] = {}
     for node, guard, role in flows:
         narrowed = evaluation.narrowed(guard)
@@ -189,11 +187,8 @@ class _Evaluation:
         read = sorted(variables(tests))
         # An engine may try a condition on rows that the query drops, where it could fail.
         may_fail = not all(isinstance(node, _CANNOT_FAIL) for t in tests for node in t.dfs())
-        if (
-            may_fail
-            and not isinstance(self._value, exp.Column)
-            and not any(v.stability for v in read)
-        ):
+        is_stable = not any(variable.stability for variable in read)
+        if may_fail and is_stable and not isinstance(self._value, exp.Column):
             tests = (member(self._search.runner.keep(self.inputs, read, [guard] if guard else ())),)
         return self._question.where + tests
 
@@ -305,9 +300,7 @@ def placed_suppliers(
         tests: Where = (first.node() <= place, last.node() >= place)
         value = variable_for(pick.value)
         valued = Projection(Filter(placed, tests), {value: pick.value})
-        found = search.keep(question, valued, [*rows.keys, value], ())
-        if search.runner.keep(found, found.held[:-1]).size < found.size:
-            raise CannotTell(results.TIED)
+        search.one_each(question, valued, rows.keys, value)
     else:
         between = pick.place * (size.node() - 1)
         tests = (first.node() < between + 2, last.node() > between)

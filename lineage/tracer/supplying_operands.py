@@ -128,19 +128,10 @@ class Pick(NamedTuple):
 
 _EQUAL = (exp.LogicalAnd, exp.LogicalOr, exp.Max, exp.Min, exp.Mode, exp.PercentileDisc)
 _KEEPING_NULLS = {
-    "array_agg",
-    "first",
-    "j_s_o_n_array_agg",
-    "json_agg",
-    "jsonb_agg",
-    "last",
-    "list",
-}
-_KEEPING_NULLS |= {
-    "j_s_o_n_b_object_agg",
-    "j_s_o_n_object_agg",
-    "json_object_agg",
-    "jsonb_object_agg",
+    *("array_agg", "first", "last", "list"),
+    *("json_agg", "jsonb_agg", "json_object_agg", "jsonb_object_agg"),
+    # As sqlglot names those that it has a class for.
+    *("j_s_o_n_array_agg", "j_s_o_n_object_agg", "j_s_o_n_b_object_agg"),
 }
 
 

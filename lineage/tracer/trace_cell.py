@@ -29,7 +29,6 @@ from lineage.sql.resolve.expressions import value_of
 from lineage.sql.resolve.queries import context_of
 from lineage.sql.resolve.relation import Catalog
 from lineage.sql.resolve.table_columns import own_columns
-from lineage.sql.trees import identifier
 from lineage.tracer.backward_search import Arrived, Question, Role
 from lineage.tracer.lookups import check_lookups
 from lineage.tracer.operators.kinds import Source
@@ -173,17 +172,11 @@ class WalkedCell:
 
     def _changes(self, table: Table, column: str, supplied: Findings) -> tuple[Change, ...]:
         """Those of the cell's own row, and of the cells that flow into it."""
-        steps, follow = (
-            self._project.script_steps,
-            partial(changes_behind, self._runner, self._definitions),
-        )
+        steps = self._project.script_steps
+        follow = partial(changes_behind, self._runner, self._definitions)
         last = [name for name in table.inputs if name in steps and steps[name].of == table.name]
-        own = [
-            (name, column, one)
-            for name in last
-            if column
-            for one in self._findings.selections[table][:1]
-        ]
+        first = self._findings.selections[table][:1] if last and column else []
+        own = [(name, column, one) for name in last for one in first]
         others = [
             (version.name, name, one)
             for version, selections in supplied.selections.items()
@@ -201,10 +194,8 @@ class WalkedCell:
             Part.BEATEN: self._findings.of(table, Role.BEATEN),
             Part.BEHIND: self._findings.of(table, Role.RECORD),
         }
-        sizes, paging = (
-            (one.rows.size for own in found.values() for one in own),
-            self._runner.paging,
-        )
+        sizes = (one.rows.size for own in found.values() for one in own)
+        paging = self._runner.paging
         kind = PagedRecords if paging and max(sizes) > paging.whole else TableRecords
         return kind(self._runner, as_shown(table), found, self._is_sum)
 
@@ -381,7 +372,7 @@ def condition_for(row: Values, key: list[str], source: Source) -> str:
     tests = []
     for name in key:
         value, datatype = row[name], source.by_name[name].type
-        column = exp.Column(this=identifier(name))
+        column = trees.column(name)
         if value is None:
             tests.append(trees.is_null(column))
         else:

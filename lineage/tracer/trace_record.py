@@ -37,11 +37,8 @@ def trace_record(
     """
     runner, table = _runner(warehouse, paging), warehouse.project.tables[loaded_into[0]]
     if not table.file_column and (file := seed_file(table)):
-        source, lines = (
-            source_of(split_tables(warehouse.project, [table.name])[table.name]),
-            SeedLines(table, file),
-        )
-        runner.current_table = table
+        source = source_of(split_tables(warehouse.project, [table.name])[table.name])
+        lines, runner.current_table = SeedLines(table, file), table
         rows = (
             dict(zip(source.by_name, row, strict=True))
             for row in runner.texts(source, source.columns, (), None)
@@ -51,11 +48,8 @@ def trace_record(
             return replace(found, file=line.file, record=line.line)
         fix = f"run `dbt seed` if the file has changed; or {_NO_RECORD}"
         raise fault(f"{table.name} has no row that is on this line", line, fix)
-    journey = _follow(
-        RecordFollower(runner, with_loaded_rejects(warehouse.project), line, dropped),
-        loaded_into,
-        {},
-    )
+    follower = RecordFollower(runner, with_loaded_rejects(warehouse.project), line, dropped)
+    journey = _follow(follower, loaded_into, {})
     if not (journey.reached or journey.stopped):
         raise fault("no record starts on this line", line, _NO_RECORD)
     return replace(journey, file=line.file, record=line.line)

@@ -257,22 +257,14 @@ def _values(
     search: BackwardSearch, question: Question, rows: op.Projection, where: Where
 ) -> Questions:
     """Ask for the wanted values, given which input rows they are computed for."""
+    values = {one: rows.values[one] for one in question.wanted if one in rows.values}
     if question.role.follows_value:
-        yield replace(
-            question, rows=rows.input, where=where, wanted=question.wanted - {*rows.values}
-        )
-        for variable in sorted(question.wanted.intersection(rows.values)):
-            yield from suppliers(
-                search, question.about(variable), rows.input, where, rows.values[variable]
-            )
-    elif taken := list(ways({v: rows.values[v] for v in question.wanted if v in rows.values})):
+        yield replace(question, rows=rows.input, where=where, wanted=question.wanted - {*values})
+        for one in sorted(values):
+            yield from suppliers(search, question.about(one), rows.input, where, values[one])
+    elif taken := list(ways(values)):
         for way in taken:
-            own = replace(
-                rows,
-                values={
-                    v: way.read(v, rows.values[v]) for v in question.wanted if v in rows.values
-                },
-            )
+            own = replace(rows, values=way.read(values))
             yield from _values(search, replace(question, rows=own), own, (*where, way.test))
     else:
         yield question.of(rows.input, where)

@@ -160,13 +160,10 @@ class RecordFollower:
         version = Version(self.runner, definition)
         source = version.branches[0].earlier if version.branches else None
         found: list[results.Change] = []
+        outputs = source.definition.outputs if source else {}
+        flowing = [name for name in outputs if (step.earlier, name) in self._given]
         for reached in self.search.known.get(source.definition, ()) if source else ():
-            outputs = source.definition.outputs if source else {}
-            given = [
-                n
-                for n in outputs
-                if (step.earlier, n) in self._given and reached.touches([outputs[n]])
-            ]
+            given = [name for name in flowing if reached.touches([outputs[name]])]
             if given or not reached.columns:  # a row that it only numbers or steers is not its own
                 found += (one for one in version.ahead(reached.rows, given) if one not in found)
         self.changes += found
@@ -226,11 +223,7 @@ def _filter(search: ForwardSearch, rows: op.Filter) -> AllReached:
 
 def _project(search: ForwardSearch, rows: op.Projection) -> AllReached:
     parts = [
-        (
-            op.Filter(rows.input, (way.test,)),
-            {v: way.read(v, value) for v, value in rows.values.items()},
-        )
-        for way in ways(rows.values)
+        (op.Filter(rows.input, (way.test,)), way.read(rows.values)) for way in ways(rows.values)
     ]
     for reached in search.reached_in(rows.input):
         for only, values in parts if reached.columns else ():  # those that were hit, and the others
@@ -244,12 +237,6 @@ def _project(search: ForwardSearch, rows: op.Projection) -> AllReached:
     for part in [op.Projection(*one) for one in parts] or [rows]:
         for reached in search.from_subqueries(part):
             yield reached._replace(rows=replace(rows, input=reached.rows))
-
-
-def _generated(search: ForwardSearch, rows: op.Generated) -> AllReached:
-    for value in rows.deciding:
-        for matching in search.through_subqueries(rows, value):
-            yield from search.kept(ReachedRows(matching), rows.columns)
 
 
 def _group(search: ForwardSearch, rows: op.Group) -> AllReached:
@@ -324,7 +311,7 @@ FORWARD_RULES: dict[type[Rows], Callable[[ForwardSearch, Any], AllReached]] = {
     op.Combine: _combine,
     op.Expand: _project,
     op.Filter: _filter,
-    op.Generated: _generated,
+    op.Generated: ForwardSearch.decided,
     op.Group: _group,
     op.Join: _join,
     op.KeyChecked: _key_checked,

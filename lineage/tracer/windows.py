@@ -195,11 +195,8 @@ def _position_suppliers(
 ) -> Questions:
     """The same call, given each row's place for its value, names the row that it took."""
     placed = _place(Filter(rows, _partitions(search, question, rows, window, own)), window)
-    value, default, probe = (
-        _call_of(window).this,
-        _call_of(window).args.get("default"),
-        window.copy(),
-    )
+    call, probe = _call_of(window), window.copy()
+    value, default = call.this, call.args.get("default")
     place = placed.first.node()
     if window.this.find(exp.IgnoreNulls):
         place = set_type(trees.when(is_set(value), place), BIGINT)
@@ -214,13 +211,11 @@ def _position_suppliers(
     }
     probed = Filter(Windows(flagged, added), (is_one(is_asked),))
     places = [placed.partition, placed.first]
-    sources = _one_each(search, question, probed, places, source)
-    is_taken = member(
-        sources,
-        {one: one.node() for one in sources.held[:-2]} | {source: placed.first.node()},
-    )
+    sources = search.one_each(question, probed, places, source)
+    tested = {one: one.node() for one in sources.held[:-2]} | {source: placed.first.node()}
+    is_taken = member(sources, tested)
     taken = Projection(Filter(placed.rows, (is_taken,)), {its_value: value})
-    _one_each(search, question, taken, places, its_value)
+    search.one_each(question, taken, places, its_value)
     found = search.identify(question, placed.rows, (is_taken,), rows, _placing_columns(window))
     if found.size:
         yield from suppliers(search, question, rows, (member(found),), value)
@@ -228,16 +223,6 @@ def _position_suppliers(
         lacking = (is_one(flag), trees.is_null(source.node()))
         found = search.identify(question, probed, lacking, rows, variables([window, *own]))
         yield from suppliers(search, question, rows, (member(found),), default)
-
-
-def _one_each(
-    search: BackwardSearch, question: Question, rows: Rows, places: list[Variable], value: Variable
-) -> RowSet:
-    """The value at each place. Raises CannotTell if rows that tie disagree on it."""
-    found = search.keep(question, rows, [*places, value], ())
-    if found.size > 1 and search.runner.keep(found, found.held[:-1]).size < found.size:
-        raise CannotTell(results.TIED)
-    return found
 
 
 def _own_rows(search: BackwardSearch, question: Question, rows: Windows) -> Where | None:

@@ -17,11 +17,11 @@ class Way(NamedTuple):
     values: Mapping[Variable, exp.Expr]
     hit: exp.Expr | None
 
-    def read(self, variable: Variable, value: exp.Expr) -> exp.Expr:
-        """All that the variable's value depends on in these rows."""
-        if variable not in self.values:
-            return value
-        return exp.Tuple(expressions=[one.copy() for one in (*hits(value), self.values[variable])])
+    def read(self, values: Mapping[Variable, exp.Expr]) -> dict[Variable, exp.Expr]:
+        """For each of the values that gave this way, all that it depends on in these rows."""
+        parts = {one: (*hits(values[one]), taken) for one, taken in self.values.items()}
+        read = {one: exp.Tuple(expressions=[part.copy() for part in parts[one]]) for one in parts}
+        return {**values, **read}
 
 
 def hits(value: exp.Expr) -> list[exp.Expr]:

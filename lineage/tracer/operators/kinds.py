@@ -16,11 +16,11 @@ from lineage.tracer.operators.rows_and_columns import (
     ANY_ROW,
     Definition,
     Rows,
-    Stability,
     Variable,
+    origin_columns,
+    repeatable,
     selecting,
     selecting_as,
-    stability,
     variables,
 )
 
@@ -83,13 +83,19 @@ class Source(Rows):
     def origin(self) -> list[Variable]:
         """FILE and RECORD, if it reads a loaded table."""
         table = self.definition.table
-        columns = (table.file_column, table.record_column) if table else ()
-        return [self.by_name[column.name] for column in columns if column]
+        return [self.by_name[name] for name in origin_columns(table)] if table else []
+
+    @property
+    def outputs(self) -> dict[Variable, exp.Expr]:
+        """For each of its columns, the definition's own."""
+        return {ours: self.definition.outputs[name].node() for ours, name in self.names.items()}
+
+    def only(self, wanted: Set[Variable]) -> Source:
+        return replace(self, names={one: name for one, name in self.names.items() if one in wanted})
 
     def reading(self, rows: Rows) -> Source:
         """The same source, with only these of the definition's rows."""
-        outputs = self.definition.outputs
-        values = {name: outputs[name].node() for name in self.names.values()}
+        values = {self.names[ours]: theirs for ours, theirs in self.outputs.items()}
         return replace(self, item=rows.select_as(values), is_whole=False)
 
     def sql(self) -> exp.Select:
@@ -155,7 +161,7 @@ class Filter(_OneInput):
 
     @cached_property
     def testable(self) -> tuple[exp.Expr, ...]:
-        return tuple(test for test in self.conditions if stability(test) < Stability.VOLATILE)
+        return repeatable(self.conditions)
 
     @cached_property
     def is_superset(self) -> bool:
@@ -376,10 +382,9 @@ def outer_needs(rows: Rows, wanted: Set[Variable], steering: bool) -> set[Variab
 
 
 @dataclass(frozen=True, eq=False)
-class KeyChecked(Rows):
+class KeyChecked(_OneInput):
     """A table's incoming rows with the verdict of its key checks."""
 
-    input: Rows
     incoming: Incoming
     names: Mapping[str, Variable]
     """The input's column for each of the table's."""
@@ -387,10 +392,6 @@ class KeyChecked(Rows):
     """By the names in `compiler.key_queries`."""
 
     mixes_rows = True
-
-    @property
-    def inputs(self) -> tuple[Rows, ...]:
-        return (self.input,)
 
     @cached_property
     def columns(self) -> tuple[Variable, ...]:

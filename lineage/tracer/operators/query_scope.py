@@ -18,7 +18,14 @@ from lineage.sql.dependencies import tables_before
 from lineage.sql.explicit import NotOneQuery, explicit_body
 from lineage.sql.names import name_of
 from lineage.tracer.operators.kinds import Branch, Filter, Opaque, Source
-from lineage.tracer.operators.rows_and_columns import Definition, Rows, Stability, Variable, operand
+from lineage.tracer.operators.rows_and_columns import (
+    Definition,
+    Rows,
+    Stability,
+    Variable,
+    operand,
+    origin_columns,
+)
 
 _Query = TypeVar("_Query", bound=exp.Expr)
 
@@ -100,9 +107,8 @@ class Scope:
         except NotOneQuery:
             return None
         for order in list(body.find_all(exp.Order)):  # PostgreSQL may break ties in another way
-            order.set(
-                "expressions", keys := [k for k in order.expressions if not k.meta_get(FIRST_ROW)]
-            )
+            keys = [key for key in order.expressions if not key.meta_get(FIRST_ROW)]
+            order.set("expressions", keys)
             order.replace(order if keys else None)
         for parameter in list(body.find_all(exp.Parameter)):
             parameter.replace(values[int(parameter.name) - 1].copy())
@@ -148,8 +154,7 @@ def source_of(definition: Definition, read: Mapping[str, DataType | None] | None
     assert table is not None
     names: Iterable[str] = definition.outputs
     if definition.rows is None and read is not None:
-        provenance = [column.name for column in (table.file_column, table.record_column) if column]
-        names = dict.fromkeys([*read, *provenance])
+        names = dict.fromkeys([*read, *origin_columns(table)])
     return _reading(definition, trees.stored(table), names)
 
 

@@ -122,6 +122,11 @@ ANY_ROW = "lineage_row"
 """A SELECT needs an output, even when only the number of its rows matters."""
 
 
+def repeatable(tests: Iterable[exp.Expr]) -> tuple[exp.Expr, ...]:
+    """Those that come out alike when they are tried again."""
+    return tuple(test for test in tests if stability(test) < Stability.VOLATILE)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """An operator: one step of a query, or the rows that it gives."""
@@ -227,3 +232,8 @@ def over(
 
 def is_one(value: Variable) -> exp.Expr:
     return trees.equals(value.node(), exp.Literal.number(1))
+
+
+def origin_columns(table: Table) -> list[str]:
+    """The names of FILE and RECORD, as far as the table has them."""
+    return [column.name for column in (table.file_column, table.record_column) if column]

@@ -45,7 +45,7 @@ def split_tables(project: Project, names: Iterable[str]) -> dict[str, Definition
     wanted = upstream(names, project)
     wanted |= {project.tables[name].reject_journal or name for name in wanted}
     for table in (table for name, table in project.tables.items() if name in wanted):
-        outputs = {column.name: Variable(column.stored_type) for column in table.columns}
+        outputs = stored_variables(table)
         is_stored = stored_kind(table) != TableKind.VIEW
         definition = definitions[table.name] = Definition(outputs, table, is_stored=is_stored)
         if table.query:
@@ -60,8 +60,7 @@ def split_alone(query: exp.Query, project: Project) -> tuple[Rows, dict[str, Var
 
     def stored(name: str) -> Definition:
         table = project.tables[name]
-        outputs = {column.name: Variable(column.stored_type) for column in table.columns}
-        return Definition(outputs, table, is_stored=True)
+        return Definition(stored_variables(table), table, is_stored=True)
 
     split = _split_query(query.copy(), Scope(project, stored, _split_query, count(1).__next__))
     return split.rows, dict(zip(query.named_selects, split.outputs, strict=True))
@@ -73,14 +72,17 @@ def _split_table(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]
     except CannotSplit as reason:
         origin = scope.project.tables[table.journal_of or table.name]
         sources = tuple(source_of(scope.definition_of(name)) for name in tables_read(origin))
-        outputs = {column.name: Variable(column.stored_type) for column in table.columns}
+        outputs = stored_variables(table)
         is_volatile = bool(origin.query and stability(origin.query) == Stability.VOLATILE)
         return Opaque(sources, tuple(outputs.values()), str(reason), is_volatile), outputs
 
 
+def stored_variables(table: Table) -> dict[str, Variable]:
+    return {column.name: Variable(column.stored_type) for column in table.columns}
+
+
 def tables_read(table: Table) -> list[str]:
-    reads = (*table.row_reads, *(read for column in table.columns for read in column.reads))
-    return sorted({read.table for read in reads} - {table.name})
+    return sorted({read.table for read in table.all_reads} - {table.name})
 
 
 def _split_rows(table: Table, scope: Scope) -> tuple[Rows, dict[str, Variable]]:
