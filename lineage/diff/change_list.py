@@ -10,7 +10,7 @@ from enum import StrEnum
 from lineage.graph.column_graph import Node
 from lineage.graph.exports.csv import csv_text
 from lineage.model import Gap, Location
-from lineage.model.diagnostics import counted
+from lineage.model.diagnostics import counted, first_names
 
 
 class ChangeClass(StrEnum):
@@ -117,8 +117,7 @@ def not_compared_lines(plan: Plan, shown: Callable[[str], str] = str) -> Iterato
     for subject, reason in plan.not_compared.items():
         subjects.setdefault(reason, []).append(shown(subject))
     for reason, names in list(subjects.items())[:20]:
-        more = f" and {len(names) - 5:,} more" if names[5:] else ""
-        yield f"Not compared: {', '.join(names[:5])}{more}: {shown(reason)}"
+        yield f"Not compared: {first_names(names, 5)}: {shown(reason)}"
 
 
 def others_affected(change: Change) -> dict[str, list[str]]:
@@ -133,8 +132,7 @@ def others_affected(change: Change) -> dict[str, list[str]]:
 
 
 def gap_places(change: Change) -> str:
-    places = list(dict.fromkeys(str(gap.location) for gap in change.gaps))
-    return ", ".join(places[:5]) + (f" and {len(places) - 5:,} more" if places[5:] else "")
+    return first_names(list(dict.fromkeys(str(gap.location) for gap in change.gaps)), 5)
 
 
 def as_json(plan: Plan) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from lineage.graph.column_graph import Edge, Graph, Node, edges_out_of
 from lineage.graph.shown_sql import is_plain_copy
+from lineage.graph.value_paths import key_reads
 from lineage.graph_search import reachable
 from lineage.model import Gap, Table
 from lineage.model.loading import EachValue, FileName, RecordNumber
@@ -49,12 +50,7 @@ def decided_by(gap: Gap, table: str) -> list[Node]:
 def _key_checks(graph: Graph) -> Iterator[tuple[Node, Node]]:
     """Each column that a key check reads, with the rows that the check decides."""
     for table in graph.project.tables.values():
-        if table.validation.action == "stop":
-            continue
-        keys = [Node(table.name, name) for name in table.primary_key]
-        for foreign in table.foreign_keys:
-            keys += [Node(table.name, name) for name in foreign.columns]
-            keys += [Node(foreign.table, name) for name in foreign.referenced]
+        keys = [Node(read.table, read.column) for read in key_reads(table)]
         for decided in filter(None, (table.name, table.validation.journal)):
             if decided in graph.project.tables:
                 yield from ((key, Node(decided, None)) for key in keys)

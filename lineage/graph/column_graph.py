@@ -4,9 +4,9 @@ A table's rows are a node of their own. A filter, a join key or a group key lead
 lead to whole-table reads such as COUNT(*) and to the rows of each table that selects from them.
 """
 
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -224,21 +224,23 @@ class Walk(NamedTuple):
 
 def upstream(graph: Graph, start: Node, depth: int | None = None) -> Walk:
     """All that `start` is computed from or steered by, within `depth` hops."""
-    return _walk(graph, Walk(start, False, {start: 0}, []), depth)
+    return extended(Walk(start, False, {start: 0}, []), partial(edges_into, graph), depth)
 
 
 def downstream(graph: Graph, start: Node, depth: int | None = None) -> Walk:
     """All that `start` feeds or steers, and the tables whose rows it decides."""
     names = graph.project.tables[start.table].parts(start.column)  # a struct, with its fields
-    return _walk(graph, Walk(start, True, {Node(start.table, n): 0 for n in names}, []), depth)
+    walk = Walk(start, True, {Node(start.table, name): 0 for name in names}, [])
+    return extended(walk, partial(edges_out_of, graph), depth)
 
 
-def _walk(graph: Graph, walk: Walk, depth: int | None) -> Walk:
+def extended(walk: Walk, edges_at: Callable[[Node], Iterable[Edge]], depth: int | None) -> Walk:
+    """Adds to the walk all that its nodes lead to within `depth` hops."""
     queue = list(walk.nodes)
     for node in queue:
         if walk.nodes[node] == depth:
             break
-        for edge in edges_out_of(graph, node) if walk.downstream else edges_into(graph, node):
+        for edge in edges_at(node):
             walk.edges.append(edge)
             far = edge.target if walk.downstream else edge.source
             if far not in walk.nodes:

@@ -1,14 +1,14 @@
 """Folding a script's steps away, so that only its permanent tables are left."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
 from lineage.graph.read_through import Summaries, Walk
 from lineage.graph.script_steps import Steps
 from lineage.graph_search import deepest_first, reachable
-from lineage.model import Column, Gap, Project, Read, Table, TableKind
+from lineage.model import Column, Gap, Project, Table, TableKind
 from lineage.model.versions import DROPPED, RAW, Effect, Version
 
 
@@ -62,14 +62,9 @@ def _folded(table: Table, walk: Walk) -> Table:
     )
 
 
-def _reads(table: Table) -> Iterator[Read]:
-    yield from table.row_reads
-    yield from (read for column in table.columns for read in column.reads)
-
-
 def _add_columns_read(tables: dict[str, Table], walks: Mapping[str, Walk], steps: Steps) -> None:
     """A table that nothing describes has the columns that are read of it. So have raw values."""
-    waiting = [read for name in walks for read in _reads(tables[name])]
+    waiting = [read for name in walks for read in tables[name].all_reads]
     added: dict[str, dict[str, Column]] = {}
     for read in waiting:
         source, name, table = read.table, read.column, tables.get(read.table)
@@ -96,7 +91,7 @@ def _raw(name: str, table: Table) -> Column:
 
 def _with_inputs(table: Table, row_sources: tuple[str, ...], tables: Mapping[str, Table]) -> Table:
     keys = tuple(key for key in table.foreign_keys if key.table in tables)
-    names = {*row_sources, *(read.table for read in _reads(table)), *(key.table for key in keys)}
+    names = {*row_sources, *(read.table for read in table.all_reads), *(key.table for key in keys)}
     return replace(table, foreign_keys=keys, inputs=tuple(sorted(names - {table.name})))
 
 

@@ -95,8 +95,7 @@ class Steps:
         if not is_plain or first.guard or (first.statement and first.statement.routine):
             return True
         moment = moment_of(first, None)
-        reads = {read[:2] for one in self.tables[name].columns for read in one.reads}
-        reads |= {read[:2] for read in self.tables[name].row_reads} | {(n, None) for n in inputs}
+        reads = {read[:2] for read in self.tables[name].all_reads} | {(n, None) for n in inputs}
         return not all(self.is_last(table, column, moment) for table, column in reads)
 
     def is_last(self, table: str, column: str | None, moment: Moment, reader: str = "") -> bool:

@@ -10,6 +10,7 @@ from lineage.graph.column_graph import Graph, Node, build_graph
 from lineage.graph.coverage import descriptions
 from lineage.graph.tags import flowing_tags
 from lineage.model import Column, Diagnostic, Project, Table, TableKind, did_you_mean, fault
+from lineage.model.diagnostics import first_names
 
 _TERM = re.compile(
     r"(?P<all>@)?(?P<up>\d*\+)?(?:(?P<method>[\w.]+):)?(?P<value>.*?)(?P<down>\+\d*)?"
@@ -189,8 +190,7 @@ def narrowed(project: Project, selectors: Sequence[str]) -> Project:
     whole, names = graph.project, selected(graph, selectors)
     tables = {name: table for name, table in whole.tables.items() if name in names}
     consumers = {key: one for key, one in whole.consumers.items() if key in names}
-    reads = [read for t in tables.values() for c in t.columns for read in c.reads]
-    reads += (read for table in tables.values() for read in table.row_reads)
+    reads = [read for table in tables.values() for read in table.all_reads]
     reads += (read for one in consumers.values() for read in one.reads)
     named = {Node(read.table, read.column) for read in reads}
     named |= {t.origin for n, tags in flowing_tags(graph).items() if n.table in names for t in tags}
@@ -205,7 +205,7 @@ def narrowed(project: Project, selectors: Sequence[str]) -> Project:
         name, layer = table.name, graph.layers[table.name]
         if name in names:
             others = sorted(set(children[name]) - names)
-            fact = ("Read outside the selection by", _some(others))
+            fact = ("Read outside the selection by", first_names(others, 3))
             inputs = tuple(other for other in table.inputs if other in names or other in outside)
             return replace(
                 table, layer=layer, inputs=inputs, facts=table.facts + (fact,) * bool(others)
@@ -216,7 +216,7 @@ def narrowed(project: Project, selectors: Sequence[str]) -> Project:
             for text in [described.get(Node(name, c.name))]
             if Node(name, c.name) in named or c.fields
         )
-        made = f", and made from {_some(graph.sources[name])}" * bool(graph.sources[name])
+        made = f", and made from {first_names(graph.sources[name], 3)}" * bool(graph.sources[name])
         about = f"Outside the selection{made}.\n\n{table.description}".strip()
         place = (table.schema, table.relation, table.location, TableKind.EXTERNAL, columns)
         return Table(*place, layer=layer, description=about, database=table.database, dbt=table.dbt)
@@ -275,7 +275,3 @@ def with_faults_of(project: Project, names: Collection[str]) -> Project:
 
 def _among(names: Iterable[str], kept: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in names if name in kept)
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + f" and {len(names) - 3:,} more" * (len(names) > 3)

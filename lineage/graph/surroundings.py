@@ -44,9 +44,8 @@ class Surroundings:
     @cached_property
     def steering(self) -> set[Node]:
         """The columns that something tests, filters, joins, groups or sorts by."""
-        tables = self._project.tables.values()
-        lists = (reads for t in tables for reads in (t.row_reads, *(c.reads for c in t.columns)))
-        return {Node(*r[:2]) for r in set().union(*lists) if not r.kind.flows}
+        reads = set().union(*(table.all_reads for table in self._project.tables.values()))
+        return {Node(*read[:2]) for read in reads if not read.kind.flows}
 
     def _nodes(self, tables: Iterable[str]) -> Iterator[Node]:
         for name in dict.fromkeys(tables):

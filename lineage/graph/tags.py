@@ -1,7 +1,6 @@
 """Tags, which go wherever their column flows or steers, and the rules of what may reach a layer."""
 
 from collections.abc import Container, Iterable, Iterator
-from itertools import chain
 
 from lineage.graph.change_impact import idle_edges
 from lineage.graph.column_graph import Edge, Graph, Node, Tag, build_graph, edges_out_of
@@ -195,7 +194,7 @@ def _tables_named(graph: Graph, table: Table) -> Iterable[str]:
         for v in versions
         if v.rows and (v.rows.name == table.name or v.rows.name not in tables)
     )
-    reads = (read for one in rows for read in chain(one.row_reads, *(c.reads for c in one.columns)))
+    reads = (read for one in rows for read in one.all_reads)
     return {read.table: None for read in reads if read.table in tables and read.table != table.name}
 
 

@@ -7,7 +7,16 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from lineage.graph.column_graph import COPY, RAW, Edge, Graph, Node, Walk, columns_in_order
+from lineage.graph.column_graph import (
+    COPY,
+    RAW,
+    Edge,
+    Graph,
+    Node,
+    Walk,
+    columns_in_order,
+    extended,
+)
 from lineage.graph_search import Gathered
 from lineage.model import Column, EdgeKind, Gap, Read, Table
 
@@ -159,15 +168,10 @@ class ValuePaths:
             is_loop = edge.source == edge.target and edge.kind.flows
             if is_loop or edge.source in self.inputs.get(edge.target, ()):
                 edges.setdefault(edge.source if walk.downstream else edge.target, []).append(edge)
-        part = walk._replace(nodes={walk.start: 0}, edges=[])
-        queue = [walk.start]
-        for node in queue:
+
+        def edges_at(node: Node) -> list[Edge]:
             if folds and node != walk.start and (run := self.run(node)).copies > 1:
-                edges[node] = [Edge(run.origin, node, EdgeKind.IDENTITY)]
-            for edge in edges.get(node, ()) if part.nodes[node] != depth else ():
-                part.edges.append(edge)
-                far = edge.target if walk.downstream else edge.source
-                if far not in part.nodes:
-                    part.nodes[far] = part.nodes[node] + 1
-                    queue.append(far)
-        return part
+                return [Edge(run.origin, node, EdgeKind.IDENTITY)]
+            return edges.get(node, [])
+
+        return extended(walk._replace(nodes={walk.start: 0}, edges=[]), edges_at, depth)

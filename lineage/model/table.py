@@ -282,6 +282,11 @@ class Table:
     def row_reads(self) -> tuple[Read, ...]:
         return tuple(dict.fromkeys(read for rule in self.row_rules for read in rule.reads))
 
+    @property
+    def all_reads(self) -> tuple[Read, ...]:
+        """What decides its rows, and then what each column reads."""
+        return (*self.row_reads, *(read for column in self.columns for read in column.reads))
+
     def parts(self, name: str | None) -> list[str | None]:
         """The column and, in a graph, the fields below it."""
         found = {name: None}

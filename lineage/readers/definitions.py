@@ -131,6 +131,11 @@ class Definitions:
     consumers: Callable[[Mapping[str, Table], Diagnostics], dict[str, Consumer]] = lambda *_: {}
     """Given the linked tables. It only warns."""
 
+    def add_finisher(self, name: str, step: Callable[[Table], Table]) -> None:
+        """The step runs after any that the table already has."""
+        first = self.finishers.get(name)
+        self.finishers[name] = lambda table: step(first(table) if first else table)
+
 
 _LARGEST = 1 << 30
 

@@ -215,7 +215,7 @@ class _Linker:
                 self.undefined.setdefault(name, (table_node(*name_parts(name)), rows.location))
             rows = Calls({}).with_inputs(rows, self.tables)
         nodes = (node for node, _ in uses.tables if not node.meta_get(NAMES_ARRAY))
-        reads = (*rows.row_reads, *(read for column in rows.columns for read in column.reads))
+        reads = rows.all_reads
         names = {*(read.table for read in reads), *map(name_of, nodes)}
         calls = {name for one in uses.functions for name in (one.name, *one.calls)}
         return replace(rows, inputs=tuple(sorted(names)), calls=tuple(sorted(calls)))

@@ -7,7 +7,7 @@ import pytest
 from lineage import load_project
 from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.fill_variables import filled
-from lineage.readers.sql.psql_commands import Session
+from lineage.readers.sql.psql_commands import PsqlSession
 from tests.support import postgres_program
 
 VALUES = {"s": "cdm", "n": "5", "example": "no", "who": "O'Hara", "lines": "a,\nb"}
@@ -16,7 +16,7 @@ VALUES = {"s": "cdm", "n": "5", "example": "no", "who": "O'Hara", "lines": "a,\n
 def sent(text, dialect):
     text = filled(text, VALUES, dialect)
     if dialect == "postgres":
-        return Session(VALUES, lambda *_: None).run(SourceFile("a.sql", text)).text
+        return PsqlSession(VALUES, lambda *_: None).run(SourceFile("a.sql", text)).text
     return text
 
 

@@ -1,9 +1,9 @@
 """A dbt project, from the manifest and the catalog that dbt writes. Start with `read`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
-from lineage.model import Diagnostics, LineageError, Table
+from lineage.model import Diagnostics, LineageError
 from lineage.readers.dbt.dbt_gaps import cycle_gaps, fault_gaps, hook_gaps
 from lineage.readers.dbt.layer_conventions import conventional_layers
 from lineage.readers.dbt.manifest import Manifest, read_manifest
@@ -43,7 +43,7 @@ def read(
             first.repeats += [node] if node.key != first.node.key else []
             continue
         if node.is_input and name in defined:
-            _add_finisher(definitions, name, partial(described, node=node, diagnostics=diagnostics))
+            definitions.add_finisher(name, partial(described, node=node, diagnostics=diagnostics))
             continue
         table = builders[name] = TableBuilder(node, relations, definitions, diagnostics)
         try:
@@ -65,8 +65,3 @@ def read(
     definitions.gaps += cycle_gaps(relations)
     for node in nodes:
         definitions.gaps += (*fault_gaps(node, relations), *hook_gaps(node, relations))
-
-
-def _add_finisher(definitions: Definitions, name: str, step: Callable[[Table], Table]) -> None:
-    first = definitions.finishers.get(name)
-    definitions.finishers[name] = lambda table: step(first(table) if first else table)

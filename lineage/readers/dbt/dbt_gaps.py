@@ -109,8 +109,7 @@ def other_branch_reads(table: Table, node: Node, parents: Iterable[Table]) -> It
         return
     text = " ".join(_uncompiled(node)).lower()
     words, has_star = set(re.findall(r"\w+", text)), _STAR.search(text)
-    reads = (*table.row_reads, *(read for column in table.columns for read in column.reads))
-    known = {(read.table, read.column) for read in reads}
+    known = {(read.table, read.column) for read in table.all_reads}
     for parent in parents:
         for column in parent.columns:
             is_named = has_star or words.issuperset(re.findall(r"\w+|\*", column.name.lower()))

@@ -1,8 +1,8 @@
 """The entity language: entities, mappings, quality rules, marts and metrics.
 
-`read` tells the story: `entity_keys` checks the YAML, `specs` and `mappings` put the documents
-together, and `silver_tables` makes each entity a table with a ruleset and audits. Add a kind
-of rule in `quality_rules`, and a transform in `transforms`.
+`read` tells the story: `entity_keys` checks the YAML, `define_entities` and `mappings` put the
+documents together, and `silver_tables` makes each entity a table with a ruleset and audits. Add a
+kind of rule in `quality_rules`, and a transform in `transforms`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,6 +16,7 @@ from lineage.readers import yaml
 from lineage.readers.definitions import Definitions, Part, SourceFile
 from lineage.readers.entities import boundaries, quality_mart
 from lineage.readers.entities.collect_rules import read_rules
+from lineage.readers.entities.define_entities import read_specs
 from lineage.readers.entities.entity_keys import guarding, json_schema, parsing, read_documents
 from lineage.readers.entities.entity_tables import (
     bronze_tables,
@@ -29,7 +30,7 @@ from lineage.readers.entities.marts import read_mart, read_rollup, widen
 from lineage.readers.entities.metric_specs import entity_marts, read_metrics
 from lineage.readers.entities.recipes import date_dimension
 from lineage.readers.entities.reconcile import read_check
-from lineage.readers.entities.specs import EntitySpec, Specs, claim, named, read_specs
+from lineage.readers.entities.specs import EntitySpec, Specs, claim, named
 from lineage.readers.entities.table_checks import (
     Checked,
     freshness_views,

@@ -38,6 +38,7 @@ from lineage.model.quality import (
     Ruleset,
     Settings,
 )
+from lineage.readers.entities.chains import column_of
 from lineage.readers.entities.entity_audits import entity_audits
 from lineage.readers.entities.entity_keys import guarding
 from lineage.readers.entities.entity_queries import EntityQueries
@@ -56,7 +57,6 @@ from lineage.readers.entities.specs import (
     duration,
     partition_column,
 )
-from lineage.readers.entities.transforms import column_of
 from lineage.readers.yaml.key_schema import LAYOUT, Entries, Word, loading
 from lineage.sql.trees import select
 

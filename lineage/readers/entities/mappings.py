@@ -8,10 +8,11 @@ from sqlglot import exp
 from lineage.model import Diagnostics, Gap, did_you_mean
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import GuardrailError, MissingReference, ResolutionError
+from lineage.readers.entities.chains import Chain, read_chain
 from lineage.readers.entities.field_types import DATE, TIMESTAMP
 from lineage.readers.entities.recipes import read_recipe
 from lineage.readers.entities.specs import DIRECT, EntitySpec, Source, Specs, paths_of
-from lineage.readers.entities.transforms import OUTSIDE, Chain, Step, read_chain
+from lineage.readers.entities.transforms import OUTSIDE, Step
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql

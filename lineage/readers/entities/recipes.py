@@ -8,9 +8,10 @@ from lineage.model import Column, Layer, Location, Table, did_you_mean
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import GuardrailError, ResolutionError, SpecParseError
 from lineage.readers.entities import field_types
+from lineage.readers.entities.chains import Chain, check_size, read_chain
 from lineage.readers.entities.quality_mart import by_grain
 from lineage.readers.entities.specs import EntitySpec, Specs
-from lineage.readers.entities.transforms import Chain, Step, check_size, read_chain
+from lineage.readers.entities.transforms import Step
 from lineage.readers.entities.user_expressions import Row, converted, read_expression, type_in
 from lineage.readers.yaml.key_schema import Entries, Word
 from lineage.sql import trees

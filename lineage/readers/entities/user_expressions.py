@@ -9,7 +9,7 @@ from lineage.model import Column, DataType, LineageError, Location, Project, Tab
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import GuardrailError, SpecParseError
 from lineage.readers.entities import field_types
-from lineage.readers.entities.transforms import check_depth, check_size
+from lineage.readers.entities.chains import check_depth, check_size
 from lineage.readers.yaml.key_schema import Word
 from lineage.sql.annotations import type_of
 from lineage.sql.calls import returns_rows, volatility

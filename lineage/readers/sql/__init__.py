@@ -2,5 +2,5 @@
 
 `split_script` cuts a file into statements and blocks, which `procedural` walks. `dispatch` hands
 each plain statement to the module of its name, which records it in the `Script`. `finish_tables`
-then makes tables of that, and `unfollowed` gaps.
+then makes tables of that, and `finish_gaps` makes the gaps.
 """

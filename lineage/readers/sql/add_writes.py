@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import Column, TableKind
 from lineage.model.versions import DROPPED, Effect, Purpose
 from lineage.readers.sql.child_tables import holds_inserted_rows
@@ -158,8 +159,7 @@ def _write_through(view: ScriptTable, write: Write, cursor: Cursor, script: Scri
     source = next((r for r in view.references() if r.node is node), None)
     if not (query and source) or (table := script.target(source)) is view:
         what = f"this {write.verb} through the view {view.name}"
-        noted = not_followed(cursor, script, what)
-        noted.gap = replace(noted.gap, changes_rows=not write.place.scheduled)
+        not_followed(cursor, script, what, changes_rows=not write.place.scheduled)
         return
     write.columns, write.place = columns, write.place._replace(is_plain=False)
     if query.find(exp.Where, exp.Join):
@@ -272,8 +272,9 @@ def has_rows(name: Name, table: ScriptTable | None, script: Script) -> bool:
 
 def _writes_into_partitions(parent: ScriptTable, script: Script) -> bool:
     """Whether statements have put rows straight into its partitions."""
-    family = [parent] if parent.partition_keys else []
-    for one in family:
-        parts = (d for d in script.tables if d.partition and d.partition.parent.table is one)
-        family += [table for table in parts if table not in family]
-    return any(table.inserts for table in family[1:])
+
+    def partitions(table: ScriptTable) -> list[ScriptTable]:
+        return [t for t in script.tables if t.partition and t.partition.parent.table is table]
+
+    family = reachable([parent], partitions) if parent.partition_keys else ()
+    return any(table.inserts for table in family if table is not parent)

@@ -3,7 +3,7 @@
 `UPDATE t SET a = u.b FROM u WHERE c` is `SELECT u.b FROM u, t WHERE c`, with `a` as its column.
 """
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -23,50 +23,19 @@ from lineage.readers.sql.add_writes import (
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Reference, ScriptTable
+from lineage.readers.sql.splice_clauses import Part, clause, listed, spliced
 from lineage.readers.sql.step_tables import assign, changed_rows, new_step
-from lineage.readers.sql.table_lifetime import write_not_followed
+from lineage.readers.sql.unfollowed import not_followed
 from lineage.sql import trees
-from lineage.sql.parse.tokens import Tokens, written
 
 RETURNS = phrases("RETURNING THEN+RETURN")
 OPTIONS = phrases("LOG+ERRORS OPTION+(")
 _ENDS = RETURNS | OPTIONS
 _AFTER_FROM = _ENDS | phrases("WHERE ORDER+BY LIMIT")
 _AFTER_TARGET = _AFTER_FROM | phrases("FROM OUTPUT USING")
-_BEFORE_OPERAND = phrases("""
-    . , = < > <= >= <> != + - / % || AND OR NOT DISTINCT IS LIKE BETWEEN WHERE SET ON JOIN FROM BY
-    AS ORDER+BY SELECT
-""")
 HINTS = phrases("DELAYED HIGH_PRIORITY LOW_PRIORITY OR+ABORT OR+FAIL OR+ROLLBACK QUICK")
-Part = Cursor | str | None
 _DEFAULT: list[Part] = ["NULL"]
 """Stands for DEFAULT, which no query can have."""
-
-
-def clause(cursor: Cursor, ends: Container[str]) -> Cursor:
-    """As `until`, but not in a CASE, nor at what can only be a column. An end may be two words."""
-    first, depth = cursor.at, 0
-    while cursor:
-        word, before = cursor.peek(), cursor.peek(-1)
-        is_operand = before in _BEFORE_OPERAND or (before, word) == ("*", "OUTPUT")
-        if not (depth or is_operand) and (word in ends or f"{word} {cursor.peek(1)}" in ends):
-            break
-        depth += (word == "CASE" and before != ".") - (word == "END" and depth and not is_operand)
-        cursor.skip()
-    return cursor.part(first, cursor.at)
-
-
-def spliced(statement: Cursor, *parts: Part) -> Cursor:
-    """Parts of the statement, with words of ours between them."""
-    tokens: Tokens = []
-    for part in filter(None, parts):
-        place = tokens[-1] if tokens else statement.tokens[0]
-        tokens += written(part, place) if isinstance(part, str) else part.tokens[part.at :]
-    return Cursor(tokens, statement.file, statement.dialect)
-
-
-def listed(separator: str, items: Sequence[Sequence[Part]]) -> list[Part]:
-    return [part for item in items for part in (separator, *item)][1:]
 
 
 class Assignment(NamedTuple):
@@ -144,7 +113,9 @@ def new_values(
             qualifiers = [n for n, part in enumerate(path[:-1]) if part.lower() in aliases]
             name, *fields = path[qualifiers[0] + 1 :] if qualifiers else path
             owners = [aliases.index(path[n].lower()) for n in qualifiers]
-            owners += (n for n, one in enumerate(targets) if targets[1:] and has(one, name, script))
+            owners += (
+                n for n, one in enumerate(targets) if targets[1:] and has_column(one, name, script)
+            )
             values = found.setdefault(owners[0] if owners else 0, {})
             if script.traits.assignments_see_earlier and not targets[1:]:
                 value = trees.substitute(value, values)
@@ -157,13 +128,11 @@ def new_values(
 
 def _bare(value: exp.Expr) -> exp.Expr:
     """Without the parentheses that we put around it."""
-    is_ours = isinstance(value, (exp.Paren, exp.Subquery)) and not isinstance(
-        value.this, exp.Select | exp.SetOperation
-    )
-    return value.this if is_ours else value
+    is_query = isinstance(value.this, exp.Select | exp.SetOperation)
+    return value.this if isinstance(value, exp.Paren | exp.Subquery) and not is_query else value
 
 
-def has(item: exp.Expr, column: str, script: Script) -> bool:
+def has_column(item: exp.Expr, column: str, script: Script) -> bool:
     """Whether an item of FROM is known to have the column."""
     return column.lower() in map(str.lower, known_columns(item, script))
 
@@ -311,11 +280,8 @@ def as_changed(query: exp.Query, target: exp.Expr, values: dict[str, exp.Expr]) 
     """Let the outputs of RETURNING or OUTPUT see the target's rows, before and after."""
     alias, new = target.alias_or_name, {name.lower(): value for name, value in values.items()}
     for output in list(query.selects):
-        for node in [
-            n
-            for n in trees.own_nodes(output)
-            if isinstance(n, exp.Column) or (n.is_star and n is output)
-        ]:
+        nodes = trees.own_nodes(output)
+        for node in [n for n in nodes if isinstance(n, exp.Column) or (n.is_star and n is output)]:
             of = node.text("table").lower()
             if of in ("deleted", "inserted", "new", "old"):
                 node.set("table", trees.identifier(alias))
@@ -338,7 +304,8 @@ def change_rows(
 ) -> Returned | None:
     """What follows UPDATE or DELETE. The prefix is a WITH clause that came before it."""
     if effect is Effect.UPDATE and _sets_variable(cursor.ahead()):
-        write_not_followed(cursor, script, "an UPDATE that sets a variable")
+        is_run = not script.order.here.scheduled
+        not_followed(cursor, script, "an UPDATE that sets a variable", changes_rows=is_run)
         return None
     frame, verb = _Frame(cursor, prefix, effect), effect.upper()
     outputs = listed(",", [one.value for one in frame.assignments]) or ["1"]

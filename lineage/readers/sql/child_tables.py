@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from sqlglot import exp
 
+from lineage.graph_search import reachable
 from lineage.model import UNKNOWN_COLUMNS, Column, Function, TableKind, fault
 from lineage.model.loading import FILE, RECORD
 from lineage.model.table import HIDDEN_OUTPUTS, Constraint, ConstraintKind
@@ -54,16 +55,18 @@ def _limits(items: list[Cursor]) -> list[exp.Expr]:
 
 def holds_inserted_rows(table: ScriptTable, script: Script) -> bool:
     """Whether it is a partition into which an INSERT into an ancestor may have put rows."""
-    line = [table]
-    for one in line:
-        parent = one.partition and script.target(one.partition.parent)
-        line += [parent] if parent and parent not in line else []
-    return any(ancestor.inserts for ancestor in line[1:])
+    _, *ancestors = reachable([table], lambda one: filter(None, [_partitioned(one, script)]))
+    return any(ancestor.inserts for ancestor in ancestors)
+
+
+def _partitioned(table: ScriptTable, script: Script) -> ScriptTable | None:
+    """The table of which this one is a partition."""
+    return script.target(table.partition.parent) if table.partition else None
 
 
 def note_lost_rows(table: ScriptTable, what: str, statement: Cursor, script: Script) -> None:
     """A partition that leaves takes its rows out of its parent."""
-    parent = table.partition and script.target(table.partition.parent)
+    parent = _partitioned(table, script)
     if parent and holds_inserted_rows(table, script):
         not_followed(statement, script, f"the {what} of the partition {table.name}", parent.name)
 
@@ -142,9 +145,8 @@ def _move_writes(
 
 def _for_parent(write: Write, partition: ScriptTable) -> Write:
     """A table that was attached may have the parent's columns in another order."""
-    own = [c.name for c in partition.columns if isinstance(c, Column) and not c.generated]
     is_listed = all(isinstance(column, Column) for column in partition.columns)
-    names = write.columns or (tuple(own) if is_listed else ())
+    names = write.columns or (tuple(partition.stored_names) if is_listed else ())
     return replace(write, columns=names, by_name=write is partition.definition, edits_seen=None)
 
 
@@ -246,7 +248,7 @@ def parent_reads(script: Script) -> defaultdict[Write | Function, list[ParentRea
     """By the write or function that reads. A write gets references to the heirs."""
     found: defaultdict[Write | Function, list[ParentRead]] = defaultdict(list)
     for table in script.tables:
-        for write in (*table.writes, *table.changes):
+        for write in table.all_writes:
             found[write] = list(_reads(write.references, write.query, table, script))
             write.references += (heir for read in found[write] for heir in read.heirs)
     for function in script.functions.values():

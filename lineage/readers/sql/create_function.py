@@ -6,7 +6,7 @@ from operator import ne
 
 from sqlglot import exp
 
-from lineage.model import Column, DataType, Function, LineageError, Parameter, Project, TableKind
+from lineage.model import DataType, Function, LineageError, Parameter, Project, TableKind
 from lineage.readers.sql.create_type import record_of
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.names_in_code import Mentions
@@ -132,8 +132,7 @@ def _read_type(kind: Cursor, script: Script) -> DataType | None:
         return kind.datatype()
     *names, name = kind.parts()
     table = script.refer(Name.of(names), kind.start).table if names else None
-    columns = (one for one in table.columns if isinstance(one, Column)) if table else ()
-    return next((one.declared_type for one in columns if one.name == name), None)
+    return table.type_of(name) if table else None
 
 
 def _read_signature(cursor: Cursor, function: Function, script: Script) -> Function:

@@ -39,7 +39,7 @@ def create_type(cursor: Cursor, script: Script, modifiers: Collection[str]) -> N
     script.type_rules.pop(name, None)
     if cursor.take("ENUM"):
         datatype = DataType("enum")
-        items = cursor.group().items() if cursor.peek() == "(" else []
+        items = cursor.bracketed_items()
         if all(item.at_string() for item in items):  # DuckDB can take them from a query
             rules.labels = [item.string() for item in items]
             datatype = replace(datatype, labels=tuple(rules.labels))

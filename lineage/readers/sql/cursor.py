@@ -168,6 +168,10 @@ class Cursor:
             self.take(*separators)
         return found
 
+    def bracketed_items(self) -> list["Cursor"]:
+        """Pass a list in parentheses, if one comes next, and return its items."""
+        return self.group().items() if self.peek() == "(" else []
+
     def identifier(self) -> str:
         if not self or not (self.peek()[:1].isalnum() or self.peek()[:1] in ("", "_", "#")):
             raise self.unexpected("a name")
@@ -237,12 +241,16 @@ class Cursor:
             rest.tokens = [*opening, *rest.tokens, *written(") AS given", rest.tokens[-1])]
         return as_query(rest.tree(), at)
 
-    def expression(self) -> exp.Expr:
+    def selected(self) -> exp.Query:
+        """The rest, parsed as what follows SELECT."""
         if not self:
             raise self.unexpected("an expression")
         rest = self.rest()
         rest.tokens[:0] = written("SELECT", rest.tokens[0])
-        outputs = rest.query().selects
+        return rest.query()
+
+    def expression(self) -> exp.Expr:
+        outputs = self.selected().selects
         if len(outputs) != 1:
             raise self.unexpected("one expression")
         expression: exp.Expr = outputs[0].pop()

@@ -47,6 +47,7 @@ _CREATORS: dict[str, Callable[[Cursor, Script, Collection[str]], object]] = {
     "INDEX": create_index,
     **other_objects.CREATORS,
 }
+_AFTER_CREATE = (*_CREATORS, *MODIFIERS, "FUNCTION")
 _MOVES_DATA = phrases("CACHE EXPORT GET IMPORT LOAD PUT RESTORE")
 _ANALYZE = ("ANALYZE", "ANALYSE")
 
@@ -84,7 +85,7 @@ def _dispatch(cursor: Cursor, script: Script) -> None:
     elif cursor.peek() == "LOAD" and cursor.peek(1) != "DATA":
         return
     elif cursor.take("IMPORT DATABASE"):
-        not_followed(cursor, script).codes[0].mentions.writes_any = True
+        not_followed(cursor, script, writes_any=True)
     elif cursor.take(*_MOVES_DATA):
         not_followed(cursor, script)
     elif cursor.peek() == "EXPLAIN" and any(cursor.peek(at) in _ANALYZE for at in range(1, 8)):
@@ -99,12 +100,7 @@ def _check_semicolons(cursor: Cursor) -> None:
     """We pass over the rest of many statements, and must not pass over a definition in it."""
     for at in places(cursor.tokens, TokenType.CREATE):
         starts_line = at > 0 and cursor.tokens[at].line > cursor.tokens[at - 1].line
-        if starts_line and word_at(cursor.tokens, at + 1) in {
-            *_CREATORS,
-            *MODIFIERS,
-            "FUNCTION",
-            "OR",
-        }:
+        if starts_line and word_at(cursor.tokens, at + 1) in (*_AFTER_CREATE, "OR"):
             cursor.at = at
             raise cursor.unexpected("a semicolon before it")
 
@@ -129,16 +125,8 @@ def _create(cursor: Cursor, script: Script) -> None:
     ):
         _create_namespace(cursor, script)
     elif not cursor.take(*OBJECTS_WITHOUT_DATA):
-        known = [
-            *_CREATORS,
-            *MODIFIERS,
-            "FUNCTION",
-            "PROCEDURE",
-            "TASK",
-            "TRIGGER",
-            *_OBJECTS_WITH_CODE,
-            *OBJECTS_WITHOUT_DATA,
-        ]
+        with_code = ("PROCEDURE", "TASK", "TRIGGER", *_OBJECTS_WITH_CODE)
+        known = [*_AFTER_CREATE, *with_code, *OBJECTS_WITHOUT_DATA]
         raise _unknown_word(cursor, known, "TABLE, VIEW or another kind of object")
     else:
         _check_semicolons(cursor)
@@ -248,7 +236,7 @@ def _create_stream(cursor: Cursor, script: Script) -> None:
 
 def _create_subscription(cursor: Cursor, script: Script) -> None:
     """Which tables it fills is set on another server."""
-    not_followed(cursor, script, "CREATE SUBSCRIPTION").codes[0].mentions.writes_any = True
+    not_followed(cursor, script, "CREATE SUBSCRIPTION", writes_any=True)
 
 
 _OBJECTS_WITH_CODE: dict[str, Callable[[Cursor, Script], object]] = {

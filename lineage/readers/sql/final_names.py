@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from lineage.graph_search import reachable
 from lineage.model import TableKind, table_name
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.script import Script
@@ -95,15 +96,14 @@ def _kept_tables(script: Script) -> list[ScriptTable]:
     kept = {d for d in script.tables if d.is_there and not d.label}
     kept.update(d for d in script.tables if d.label and (d.definition or d.changes))
     kept.update(filter(None, map(script.target, script.named_by_gaps)))
-    stack = list(kept)
-    while stack:
-        table = stack.pop()
+
+    def sources(table: ScriptTable) -> Iterator[ScriptTable]:
         for reference in table.references():
             old = reference.table
             if old and old.replaced and table.kind is not TableKind.TABLE and not table.replaced:
                 reference.table = None  # a view reads whatever has the name
-            source = script.target(reference)
-            if source and source not in kept:
-                kept.add(source)
-                stack.append(source)
-    return [table for table in script.tables if table in kept]
+            if source := script.target(reference):
+                yield source
+
+    needed = reachable(kept, sources)
+    return [table for table in script.tables if table in needed]

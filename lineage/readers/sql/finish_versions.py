@@ -18,18 +18,18 @@ from lineage.readers.sql.final_names import FinalNames
 from lineage.readers.sql.run_order import Join, Place
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import ScriptTable, Write
+from lineage.readers.sql.unfollowed import AS_ONE_QUERY
 from lineage.sql.natural_order import naturally
 
 _RowsOf = Callable[[Write, Mapping[str, Table], bool], Table | None]
 _MOST_OWN_READS = 2_000
 """To run, each insert that reads its own table needs a further CTE of all that came before."""
-_FIX = "write it as INSERT ... SELECT, CREATE TABLE AS or a view"
 
 
 class Versions:
     def __init__(self, script: Script, names: FinalNames) -> None:
         self._script, self._names, self._definitions = script, names, script.definitions
-        files = {write.place.file for table in names.tables for write in _all_writes(table)}
+        files = {write.place.file for table in names.tables for write in table.all_writes}
         self._ranks = {file: rank for rank, file in enumerate(sorted(files, key=naturally))}
         self._joins = _joins_by_table(script.order.joins, names.tables)
         self._refused: set[ScriptTable] = set()
@@ -53,7 +53,7 @@ class Versions:
         for is_scheduled in (False, True) if not (table.label or table.is_file) else ():
             if own := [one for one in writes if bool(one.place.scheduled) == is_scheduled]:
                 reason = f"{own[0].verb} {name} is not one query, but changes a table step by step"
-                self._refuse(table, own, reason, _FIX, changes_rows=not is_scheduled)
+                self._refuse(table, own, reason, AS_ONE_QUERY, changes_rows=not is_scheduled)
 
     def _reads_variable(self, write: Write) -> bool:
         return any(reference.table and reference.table.label for reference in write.references)
@@ -182,7 +182,7 @@ class Versions:
         name, changes = self._names.name(table), set(table.changes)
         if table.is_external and tables[name].query:  # of another language
             yield Version(Effect.REPLACE, rows=tables[name], is_first=True)
-        writes, has_own = _all_writes(table), False
+        writes, has_own = table.all_writes, False
         for write in writes:
             found, rows = Diagnostics(), None
             effect, place = _effect(write, table), write.place
@@ -212,10 +212,6 @@ class Versions:
             yield replace(version, statement=statement, rows=rows, partial=write.partial, ends=ends)
         for join in self._joins.get(table, ()):
             yield self._version(Effect.JOIN, join.place, join.moments, table)
-
-
-def _all_writes(table: ScriptTable) -> list[Write]:
-    return [*table.writes, *table.changes]
 
 
 def _effect(write: Write, table: ScriptTable) -> Effect:
@@ -269,7 +265,7 @@ def _joins_by_table(joins: list[Join], tables: list[ScriptTable]) -> dict[Script
     """A join matters to the tables that change between its moments."""
     changed: dict[int, set[ScriptTable]] = {join.number: set() for join in joins}
     for table in tables if joins else ():
-        writes = _all_writes(table)
+        writes = table.all_writes
         if writes[1:] or not (table.definition or table.label):
             for write in writes:
                 changed.setdefault(write.place.number, set()).add(table)

@@ -9,12 +9,13 @@ from lineage.model import LineageError
 from lineage.model.masking import masked_address
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import add_write, empty
-from lineage.readers.sql.change_rows import Part, change_rows, spliced
+from lineage.readers.sql.change_rows import change_rows
 from lineage.readers.sql.copy_options import read_copy
 from lineage.readers.sql.create_table import new_table
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Write
+from lineage.readers.sql.splice_clauses import Part, spliced
 from lineage.readers.sql.step_tables import with_named_outputs
 from lineage.readers.sql.table_lifetime import register, without_query
 from lineage.readers.sql.table_queries import all_rows
@@ -46,8 +47,7 @@ def _copy_table(cursor: Cursor, script: Script) -> None:
     columns = cursor.names() if cursor.peek() == "(" else ()
     cursor.until(("FROM", "TO"))
     if cursor.expect("FROM", "TO") == "TO":
-        query = all_rows(name)
-        query.set("expressions", [exp.column(c, quoted=True) for c in columns] or query.selects)
+        query = all_rows(name, (exp.column(column, quoted=True) for column in columns))
         write_to_file(_path(cursor), query, cursor, script)
     elif cursor.peek() == "(":
         with script.order.together():

@@ -19,12 +19,9 @@ from lineage.readers.sql.add_writes import (
 )
 from lineage.readers.sql.change_rows import (
     OPTIONS,
-    Part,
     Returned,
     as_changed,
-    clause,
-    has,
-    listed,
+    has_column,
     new_values,
     read_assignments,
     read_returning,
@@ -32,12 +29,12 @@ from lineage.readers.sql.change_rows import (
     refuse_star,
     returned,
     returned_in_run,
-    spliced,
     star_of,
 )
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import ColumnEdit, ScriptTable
+from lineage.readers.sql.splice_clauses import Part, clause, listed, spliced
 from lineage.readers.sql.step_tables import assign, new_step, with_named_outputs
 from lineage.sql import trees
 
@@ -211,9 +208,7 @@ class _Merge:
         return given
 
     def _insert(self, action: Cursor, kind: str, tests: list[list[Part]]) -> dict[str, exp.Expr]:
-        names = (
-            [item.parts()[-1] for item in action.group().items()] if action.peek() == "(" else []
-        )
+        names = [item.parts()[-1] for item in action.bracketed_items()]
         _, columns = stored_behind(self.target_item, names)
         if action.take("DEFAULT VALUES"):
             if self.script.purpose:
@@ -253,11 +248,8 @@ class _Merge:
         table = self.script.refer(self.name, self.cursor.start).table
         if table and self.adds_columns and not left_out:
             at = self.cursor.start
-            new = (
-                n
-                for n in given
-                if n != UNKNOWN_COLUMNS and not has(self.target_item, n, self.script)
-            )
+            named = (name for name in given if name != UNKNOWN_COLUMNS)
+            new = (name for name in named if not has_column(self.target_item, name, self.script))
             table.edits += [ColumnEdit(n, at, {"name": n, "location": at}, True) for n in new]
         write = self.script.new_write(query, self.cursor.start, columns)
         write.verb, write.effect, write.partial = "MERGE", effect, True

@@ -4,10 +4,11 @@ from sqlglot import exp
 
 from lineage.model.versions import Effect
 from lineage.readers.sql.add_writes import add_change, add_write, empty
-from lineage.readers.sql.change_rows import change_rows, clause, spliced
+from lineage.readers.sql.change_rows import change_rows
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import ScriptTable
+from lineage.readers.sql.splice_clauses import clause, spliced
 from lineage.readers.sql.table_lifetime import change_names, rename
 from lineage.readers.sql.table_queries import all_rows
 
@@ -98,6 +99,5 @@ def convert_column(
     name: Name, column: str, value: exp.Expr, cursor: Cursor, script: Script
 ) -> None:
     """ALTER COLUMN ... USING."""
-    query = all_rows(name)
-    query.set("expressions", [value])
+    query = all_rows(name, [value])
     add_change(name, query, [column], "ALTER TABLE", cursor, script, partial=False)

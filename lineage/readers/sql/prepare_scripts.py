@@ -12,7 +12,7 @@ from lineage.readers.definitions import SourceFile, read_files
 from lineage.readers.find_files import dialect_of, matches
 from lineage.readers.settings import Settings
 from lineage.readers.sql.fill_variables import filled
-from lineage.readers.sql.psql_commands import Session
+from lineage.readers.sql.psql_commands import PsqlSession
 from lineage.readers.watched_paths import is_file
 from lineage.sql.dialects import traits_of
 
@@ -51,7 +51,7 @@ def prepared(
         dialect = dialect_of(file, settings)
         script = replace(file, text=filled(file.text, settings.vars, dialect))
         if traits_of(dialect).psql_commands:
-            script = (session := Session(settings.vars, find)).run(script)
+            script = (session := PsqlSession(settings.vars, find)).run(script)
             included |= {other.name for other in session.included}
         if settings.vars:  # a run tells by the texts whether the model may have changed
             texts |= {one.name: one.text for one in script.with_included()}

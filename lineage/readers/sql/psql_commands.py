@@ -47,11 +47,11 @@ Finder = Callable[[str, SourceFile, bool], SourceFile | None]
 """Given a path, the script that names it and whether that is `\\ir`, gives the file."""
 
 
-class Session:
+class PsqlSession:
     r"""One run of psql.
 
     >>> script = SourceFile("a.sql", "\\set kept ssn\nSELECT :kept, :'kept', :other")
-    >>> Session({}, lambda *_: None).run(script).text.split("\n")[1]
+    >>> PsqlSession({}, lambda *_: None).run(script).text.split("\n")[1]
     "SELECT ssn, 'ssn', :other"
     """
 

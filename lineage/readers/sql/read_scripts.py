@@ -8,6 +8,7 @@ from lineage.model.versions import Purpose
 from lineage.readers.definitions import Definitions, SourceFile
 from lineage.readers.sql.child_tables import define_partitions
 from lineage.readers.sql.dispatch import read_statement
+from lineage.readers.sql.finish_gaps import GapBuilder, keep_tables_read, pin_later_tables
 from lineage.readers.sql.finish_tables import add_tables
 from lineage.readers.sql.other_objects import define_wildcards
 from lineage.readers.sql.procedural.blocks import Block, Plain
@@ -16,12 +17,7 @@ from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.split_script import script_batches
 from lineage.readers.sql.table_lifetime import apply_waiting
-from lineage.readers.sql.unfollowed import (
-    GapBuilder,
-    keep_tables_read,
-    note_error,
-    pin_later_tables,
-)
+from lineage.readers.sql.unfollowed import note_error
 from lineage.sql.names import call_name
 from lineage.sql.natural_order import naturally
 

@@ -209,11 +209,14 @@ class Script:
         table = reference.table or self.find(reference.name, reference.search_path)
         return reference.leftover or table if not table or table.temporary else table
 
+    def uses_between(self, first: int, last: int) -> list[tuple[int, Reference, bool]]:
+        start, end = (bisect(self.uses, at, key=lambda use: use[0]) for at in (first, last))
+        return self.uses[start:end]
+
     def tables_between(self, first: int, last: int) -> tuple[list[Reference], list[Reference]]:
         """The permanent tables that the writes between two moments read, and those they wrote."""
-        start, end = (bisect(self.uses, at, key=lambda use: use[0]) for at in (first, last))
         found: tuple[list[Reference], list[Reference]] = [], []
-        for _, reference, is_written in self.uses[start:end]:
+        for _, reference, is_written in self.uses_between(first, last):
             if not ((table := self.target(reference)) and table.is_step):
                 found[is_written].append(reference)
         return found

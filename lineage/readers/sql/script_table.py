@@ -225,8 +225,25 @@ class ScriptTable:
 
     @property
     def writes(self) -> list[Write]:
-        """Those of which `run` fills it."""
+        """The writes from which `run` fills it."""
         return [self.definition, *self.inserts] if self.definition else self.inserts
+
+    @property
+    def all_writes(self) -> list[Write]:
+        return [*self.writes, *self.changes]
+
+    @property
+    def own_columns(self) -> list[Column]:
+        """The columns that its CREATE lists, without those that it copies from other tables."""
+        return [column for column in self.columns if isinstance(column, Column)]
+
+    @property
+    def stored_names(self) -> list[str]:
+        """The names of its own columns that are not generated."""
+        return [column.name for column in self.own_columns if not column.generated]
+
+    def type_of(self, name: str) -> DataType | None:
+        return next((one.declared_type for one in self.own_columns if one.name == name), None)
 
     @property
     def is_step(self) -> bool:
@@ -269,5 +286,5 @@ class ScriptTable:
     def references(self, *, in_run: bool = False) -> Iterator[Reference]:
         """The tables from which it takes rows or columns; or only those that `run` reads for it."""
         yield from (entry.source for entry in self.columns if isinstance(entry, CopiedColumns))
-        for write in self.writes if in_run else (*self.writes, *self.changes):
+        for write in self.writes if in_run else self.all_writes:
             yield from write.references

@@ -1,7 +1,7 @@
 """SQLMesh's `MODEL (...); SELECT ...` as the CREATE that would build it whole, line for line."""
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -75,13 +75,12 @@ def _finish_later(
 ) -> None:
     """Give the file's table what no CREATE can say."""
 
-    def finish(first: Callable[[Table], Table] | None, table: Table) -> Table:
-        table = first(table) if first else table
+    def finish(table: Table) -> Table:
         table = replace(table, kind=TableKind.EPHEMERAL) if kind == "EMBEDDED" else table
         return replace(table, grain_columns=grain if table.by_name.keys() >= {*grain} else ())
 
     for own in [one for one in definitions.tables if one.location.file == file][:1]:
-        definitions.finishers[own.name] = partial(finish, definitions.finishers.get(own.name))
+        definitions.add_finisher(own.name, finish)
         if kind.startswith("SCD_TYPE_2"):
             reason = f"SQLMesh keeps earlier versions in {own.name}, which are not followed"
             definitions.gaps.append(Gap(own.location, reason, writes=(own.name,)))

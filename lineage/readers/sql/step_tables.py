@@ -68,6 +68,11 @@ def with_named_outputs(query: exp.Query) -> exp.Query:
     return query
 
 
+def is_one_value(query: exp.Query) -> bool:
+    """Whether it is `SELECT value`, without any clause."""
+    return len(query.selects) == sum(map(bool, query.args.values())) == 1
+
+
 def guard(condition: exp.Expr, cursor: Cursor, script: Script) -> ScriptTable:
     """A step that has a row if the condition holds now."""
     query = trees.select({"holds": trees.literal(1)}, where=condition)

@@ -2,7 +2,6 @@
 
 from itertools import pairwise
 
-from lineage.model import Column
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import CopiedColumns, ScriptTable
@@ -37,7 +36,7 @@ def read_engine_clause(cursor: Cursor, table: ScriptTable, script: Script) -> bo
 def _read_dictionary_source(source: Cursor, table: ScriptTable, script: Script) -> None:
     words = source.group().tokens if source.take("CLICKHOUSE") else []
     given = {key.text.upper(): value.text for key, value in pairwise(words)}
-    names = tuple(c.name for c in table.columns if isinstance(c, Column) and not c.generated)
+    names = tuple(table.stored_names)
     if "QUERY" in given:
         query = parse_query(given["QUERY"], source.start, script.dialect)
         table.definition = script.new_write(query, table.location, names)

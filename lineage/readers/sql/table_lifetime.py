@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lineage.graph_search import reachable
-from lineage.model import Column, TableKind, did_you_mean
+from lineage.model import TableKind, did_you_mean
 from lineage.model.versions import Effect
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.script import Script
@@ -71,20 +71,13 @@ def _add(table: ScriptTable, script: Script) -> None:
             source.is_read = True
 
 
-def write_not_followed(
-    cursor: Cursor, script: Script, what: str, table: Name | None = None
-) -> None:
-    """In a routine that nothing calls, it does not stop a run."""
-    noted = not_followed(cursor, script, what, table)
-    noted.gap = replace(noted.gap, changes_rows=not script.order.here.scheduled)
-
-
 def _refill(old: ScriptTable, new: ScriptTable, cursor: Cursor, script: Script) -> None:
     """A CREATE that may not run leaves one table, with the rows of either."""
-    names = [[c.name for c in one.columns if isinstance(c, Column)] for one in (old, new)]
+    names = [[column.name for column in one.own_columns] for one in (old, new)]
     old.dropped_in = ""
     if new.broken or TableKind.TABLE is not old.kind or (all(names) and names[0] != names[1]):
-        write_not_followed(cursor, script, f"this other definition of {new.name}", new.name)
+        what, is_run = f"this other definition of {new.name}", not script.order.here.scheduled
+        not_followed(cursor, script, what, new.name, changes_rows=is_run)
         return
     write = new.definition or without_query("CREATE TABLE", Effect.REPLACE, cursor, script)
     write.effect, write.by_name = Effect.REPLACE, not write.columns

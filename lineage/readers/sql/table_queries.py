@@ -1,6 +1,6 @@
 """The query that defines a table or a view, with what the rest of its statement does to it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from sqlglot import exp
 
@@ -41,7 +41,7 @@ def read_definition(
     words = " ".join(word_of(token) for token in rest.tokens[-5:])
     tail = next((tail for tail in _TAILS if words.endswith(f" {tail}")), "")
     query = rest.part(0, len(rest.tokens) - len(tail.split())).query()
-    columns = [column for column in table.columns if isinstance(column, Column)]
+    columns = table.own_columns
     names = tuple(column.name for column in columns)
     is_view = table.kind is not TableKind.TABLE
     table.is_kept_current = is_view or not {"DYNAMIC", "LIVE", "STREAMING"}.isdisjoint(modifiers)
@@ -100,7 +100,7 @@ def _by_name(query: exp.Query, columns: Sequence[Column], is_all: bool, dialect:
 
 def add_flow(table: ScriptTable, flow: Write, dialect: str) -> None:
     """A pipeline's table has the rows of all its flows, whose columns match by name."""
-    columns = [column for column in table.columns if isinstance(column, Column)]
+    columns = table.own_columns
     if any(column.declared_type for column in columns):
         flow.query = _by_name(flow.query, columns, True, dialect)
     if earlier := table.definition:
@@ -110,9 +110,11 @@ def add_flow(table: ScriptTable, flow: Write, dialect: str) -> None:
     table.definition, table.declared, table.is_kept_current = flow, True, True
 
 
-def all_rows(name: Name) -> exp.Select:
+def all_rows(name: Name, outputs: Iterable[exp.Expr] = ()) -> exp.Select:
+    """`SELECT outputs FROM name`, with a star if there are no outputs."""
     database, schema, relation = (part or None for part in name)
-    return trees.select_from(exp.table_(relation or "", schema, database, quoted=True))
+    table = exp.table_(relation or "", schema, database, quoted=True)
+    return trees.select_from(table, list(outputs) or None)
 
 
 def rows_where(name: Name, test: exp.Expr | None, alias: str | None = None) -> exp.Select:
@@ -122,7 +124,5 @@ def rows_where(name: Name, test: exp.Expr | None, alias: str | None = None) -> e
 
 def define_as_synonym(table: ScriptTable, other: Name, script: Script) -> None:
     """Reading it, or writing it, reads or writes the other table."""
-    table.kind, query = TableKind.VIEW, all_rows(other)
-    names = [c.name for c in table.columns if isinstance(c, Column) and not c.generated]
-    query.set("expressions", list(map(trees.column, names)) or query.expressions)
+    table.kind, query = TableKind.VIEW, all_rows(other, map(trees.column, table.stored_names))
     table.definition = script.new_write(query, table.location)

@@ -4,11 +4,12 @@ A run has one setting of each. A table that is made under another, and that may 
 dates or times, is a gap.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from sqlglot import exp
 
-from lineage.model import DataType, Gap, Read, Table, TableKind
+from lineage.graph_search import reachable
+from lineage.model import DataType, Gap, Table, TableKind
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import TimeSetting
@@ -82,22 +83,19 @@ def setting_gaps(
             )
 
 
-def _reads(table: Table) -> list[Read]:
-    return [*table.row_reads, *(read for column in table.columns for read in column.reads)]
-
-
-def _with_views(table: Table, tables: Mapping[str, Table]) -> list[Table]:
+def _with_views(table: Table, tables: Mapping[str, Table]) -> Iterable[Table]:
     """A view is computed under the settings of whoever reads it."""
-    found = [table]
-    for reader in found:
-        sources = filter(None, map(tables.get, {read.table for read in _reads(reader)}))
-        found += [one for one in sources if one.kind is TableKind.VIEW and one not in found]
-    return found
+
+    def views_read(reader: Table) -> Iterator[Table]:
+        sources = (tables.get(read.table) for read in reader.all_reads)
+        return (one for one in sources if one and one.kind is TableKind.VIEW)
+
+    return reachable([table], views_read)
 
 
 def _may_use_time(table: Table, tables: Mapping[str, Table]) -> bool:
     types = [column.type for column in table.columns]
-    for read in (read for read in _reads(table) if read.column and read.table != table.name):
+    for read in (read for read in table.all_reads if read.column and read.table != table.name):
         source = tables.get(read.table)
         column = source.by_name.get(read.column or "") if source else None
         types.append(column.type if column else None)

@@ -9,7 +9,7 @@ from sqlglot import TokenType, exp
 from lineage.model.versions import Effect
 from lineage.readers.sql import load_files
 from lineage.readers.sql.add_writes import add_change, empty
-from lineage.readers.sql.change_rows import Returned, change_rows, clause, spliced
+from lineage.readers.sql.change_rows import Returned, change_rows
 from lineage.readers.sql.create_table import create_relation, new_table
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.insert import insert, insert_from
@@ -17,6 +17,7 @@ from lineage.readers.sql.merge import merge
 from lineage.readers.sql.move_rows import exchange_tables, rename_tables
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import ScriptTable
+from lineage.readers.sql.splice_clauses import clause, spliced
 from lineage.readers.sql.table_lifetime import register
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.time_settings import read_set_config

@@ -10,7 +10,7 @@ from lineage.model.versions import STEP_MARK
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.procedural.code_state import FETCHED, ROW_COUNT, Session
 from lineage.readers.sql.procedural.stored_code import variable_name
-from lineage.readers.sql.step_tables import assign, guard
+from lineage.readers.sql.step_tables import assign, guard, is_one_value
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.parse.tokens import on_this_level, word_at, written
@@ -98,8 +98,7 @@ def select_of(code: Cursor, session: Session) -> exp.Query:
 
 def value_of(code: Cursor, session: Session) -> exp.Expr:
     query = select_of(code, session)
-    is_bare = len(query.selects) == 1 and sum(map(bool, query.args.values())) == 1
-    return query.selects[0].unalias().pop() if is_bare else exp.Subquery(this=query)
+    return query.selects[0].unalias().pop() if is_one_value(query) else exp.Subquery(this=query)
 
 
 def set_from_code(variable: Variable, code: Cursor, session: Session) -> None:
@@ -141,11 +140,8 @@ def store(
         variable.changed[field] = None
         for name in session.variables.steps(variable):
             step, session.row_texts[name] = session.steps[name], []
-            if not (
-                variable.is_typed
-                or step.definition
-                or field in (c.name for c in step.columns if isinstance(c, Column))
-            ):
+            is_listed = any(column.name == field for column in step.own_columns)
+            if not (variable.is_typed or step.definition or is_listed):
                 step.columns.append(Column(field, code.start))
                 variable.shapes[None] = name
             assign(step, query.copy(), code, session.script, verb, [field])
@@ -174,10 +170,8 @@ def take_into(code: Cursor, session: Session) -> list[Assignee]:
         if word in INTO and (not is_write or word_at(tokens, at - 1) == "UPDATE"):
             rest = code.part(at + 1, len(tokens))
             is_variable = rest.peek() == "STRICT" or session.variables.starting(rest)
-            is_other = code.traits.select_into_creates_table or rest.peek() in (
-                "DUMPFILE",
-                "OUTFILE",
-            )
+            is_file = rest.peek() in ("DUMPFILE", "OUTFILE")
+            is_other = is_file or code.traits.select_into_creates_table
             if session.language.select_assigns or (is_other and not is_variable):
                 break
             targets = read_assignees(rest, session)

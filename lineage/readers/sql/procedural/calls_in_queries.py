@@ -1,7 +1,5 @@
 """Procedural functions that a query or an expression calls."""
 
-from dataclasses import replace
-
 from sqlglot import exp
 
 from lineage.model.versions import Effect
@@ -24,13 +22,9 @@ def with_calls_made(query: exp.Query, code: Cursor, session: Session) -> exp.Que
     for node in list(query.find_all(exp.Anonymous))[::-1] if session.routines else ():
         name = Name.of((call_name(node) or "").split("."))
         routines = [one for one in session.routines_named(name) if not one.is_query]
-        select, place = node.parent_select, node.parent
-        place = (
-            place
-            if isinstance(place, exp.Table)
-            or (isinstance(place, exp.Dot) and node.arg_key == "expression")
-            else node
-        )
+        select, parent = node.parent_select, node.parent
+        has_schema = isinstance(parent, exp.Dot) and node.arg_key == "expression"
+        place = parent if parent and (isinstance(parent, exp.Table) or has_schema) else node
         source = query.args.get("from_")
         is_once = not source or source.this is place or source.this.name == "dual"
         has_effects = any(one.has_effects(session.routines) for one in routines)
@@ -88,8 +82,8 @@ def note_calls(code: Cursor, session: Session) -> None:
         if routine.kind != "FUNCTION" or routine.is_query or routine.body is None:
             continue
         what = f"what {routine.name} reads here, which changes later,"
-        noted = not_followed(code, session.script, what, fix="write the function as one query")
-        noted.gap = replace(noted.gap, changes_rows=False)  # the function's own gap says that
+        fix = "write the function as one query"  # its own gap says whether it changes rows
+        noted = not_followed(code, session.script, what, fix=fix, changes_rows=False)
         session.calls_in_queries.append(
             (routine, None if is_view else session.order.next_place(), noted)
         )

@@ -13,7 +13,7 @@ from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Handle
 from lineage.readers.sql.procedural.code_state import Moment, Session, Target, may_be_set
 from lineage.readers.sql.procedural.constant_text import any_of, outcome
 from lineage.readers.sql.procedural.declarations import new_cursor
-from lineage.readers.sql.procedural.stored_code import variable_name
+from lineage.readers.sql.procedural.stored_code import NOTICE_LEVELS, variable_name
 from lineage.readers.sql.procedural.variable_values import in_order
 from lineage.readers.sql.script_table import ScriptTable
 from lineage.readers.sql.step_tables import assign, guard
@@ -292,7 +292,7 @@ def read_exit(code: Cursor, session: Session) -> None:
 
 def read_raise(code: Cursor, session: Session) -> None:
     """What follows RAISE, THROW or SIGNAL. Without a handler, it ends the outermost routine."""
-    if code.peek() in ("DEBUG", "INFO", "LOG", "NOTICE", "WARNING"):
+    if code.peek() in NOTICE_LEVELS:
         return
     handled = [target for target in session.targets if target.kind == "handled"]
     for target in handled[-1:] or [t for t in session.targets if t.kind == "routine"][:1]:
@@ -301,7 +301,7 @@ def read_raise(code: Cursor, session: Session) -> None:
 
 def read_raiserror(code: Cursor, session: Session) -> None:
     """It only leaves a block with a handler, and only if it is severe."""
-    severity = code.group().items()[1:2] if code.peek() == "(" else []
+    severity = code.bracketed_items()[1:2]
     is_notice = any(one.text.isdigit() and int(one.text) <= _SEVEREST_NOTICE for one in severity)
     if not is_notice and any(target.kind == "handled" for target in session.targets):
         with session.maybe():

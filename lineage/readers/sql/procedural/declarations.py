@@ -7,13 +7,12 @@ from lineage.readers.sql.create_table import read_element
 from lineage.readers.sql.cursor import Cursor, Name, phrases
 from lineage.readers.sql.procedural.assignments import set_from_code, value_of
 from lineage.readers.sql.procedural.code_state import FETCHED, ROW_COUNT, Session
-from lineage.readers.sql.procedural.stored_code import variable_name
+from lineage.readers.sql.procedural.stored_code import BEFORE_VALUE, variable_name
 from lineage.readers.sql.script_table import CopiedColumns
 from lineage.readers.sql.variables import VALUE, Variable
 from lineage.sql import trees
 from lineage.sql.resolve.relation import BUILT_IN_TYPES
 
-_SIGNS = ("DEFAULT", ":=", "=")
 _CURSORS = phrases("CURSOR REF REFCURSOR RESULTSET SYS_REFCURSOR")
 _WITHOUT_VALUES = phrases("CONDITION EXCEPTION")
 
@@ -40,13 +39,13 @@ def read_declaration(code: Cursor, session: Session) -> None:
         names[listed[0]] = session.variables.get(variable_name(code)) or Variable(listed[0])
         return
     code.take("AS", "CONSTANT", *["IS"] * bool(is_type))
-    kind = code.until((*_SIGNS, "FOR", "IS"))
+    kind = code.until((*BEFORE_VALUE, "FOR", "IS"))
     if code.take("FOR", "IS"):
         kind.until(("(", "RETURN"))
         session.declare(variable := new_cursor(listed[0], code, session))
         variable.cursor = kind.rest(), code.rest(), session.variables.scopes
         return
-    has_value = code.take(*_SIGNS)
+    has_value = code.take(*BEFORE_VALUE)
     for name in listed:
         variable = typed_variable(name, kind.restarted(), code, session)
         with session.attempt(code, variable):
@@ -86,8 +85,7 @@ def _declared_type(kind: Cursor, session: Session) -> DataType | None:
     variable = None if owner else session.variables.get(name)
     table = session.script.refer(Name.of(owner), kind.start).table if owner else None
     table, name = (session.steps.get(variable.step), VALUE) if variable else (table, name)
-    columns = (c for c in table.columns if isinstance(c, Column)) if table else ()
-    return next((column.declared_type for column in columns if column.name == name), None)
+    return table.type_of(name) if table else None
 
 
 def _shaped_variable(name: str, kind: Cursor, code: Cursor, session: Session) -> Variable:
@@ -103,7 +101,7 @@ def _shaped_variable(name: str, kind: Cursor, code: Cursor, session: Session) ->
     if word := kind.take("TABLE", "RECORD"):
         variable = session.new_variable(name, code, is_record=True)
         step = session.steps[variable.step]
-        for item in kind.group().items() if kind.peek() == "(" else ():
+        for item in kind.bracketed_items():
             if word == "TABLE":
                 read_element(item, step, session.script)
             else:

@@ -10,11 +10,12 @@ from lineage.model.routine import Routine
 from lineage.readers.sql.create_function import create_function
 from lineage.readers.sql.create_table import read_description
 from lineage.readers.sql.cursor import Cursor, Name
+from lineage.readers.sql.finish_gaps import GapBuilder
 from lineage.readers.sql.procedural.blocks import Begin, Declaration, Definition, Plain
 from lineage.readers.sql.procedural.code_state import Session
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.script import Unfollowed
-from lineage.readers.sql.unfollowed import GapBuilder, function_code, note_routine, note_trigger
+from lineage.readers.sql.unfollowed import function_code, note_routine, note_trigger
 from lineage.readers.sql.variables import Scope, Variable
 from lineage.sql.parse.tokens import word_of, written
 

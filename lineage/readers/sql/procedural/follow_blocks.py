@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from lineage.model import UNKNOWN_COLUMNS, Column, LineageError
 from lineage.readers.definitions import SourceFile
+from lineage.readers.sql.add_writes import Rows
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks, control_flow
 from lineage.readers.sql.procedural.assignments import note_rows
@@ -23,7 +24,6 @@ from lineage.readers.sql.procedural.plain_statements import follow_plain, rows_f
 from lineage.readers.sql.procedural.routine_calls import call, follow_shared
 from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.procedural.triggers import (
-    Rows,
     Trigger,
     fire_all,
     fire_from_outside,

@@ -20,11 +20,12 @@ from lineage.readers.sql.procedural.function_scope import (
     FunctionScope,
     Local,
     LocalValues,
-    selecting,
 )
 from lineage.readers.sql.procedural.named_values import NamedValues
 from lineage.readers.sql.procedural.stored_code import (
     AFTER_RETURNS,
+    BEFORE_VALUE,
+    NOTICE_LEVELS,
     quoted_blocks,
     read_parameters,
     variable_name,
@@ -38,7 +39,6 @@ from lineage.sql.types.coercion import settled
 from lineage.sql.types.infer_type import STRINGS
 from lineage.transpile.prepare import assignment, underlying
 
-_SIGNS = (":=", "=", "DEFAULT")
 _LONGEST_TEXT = 10_000
 _DEEPEST = 1000
 """Calls of itself. PostgreSQL's stack ends near there."""
@@ -149,7 +149,7 @@ class _Lowering(FunctionScope):
             names[name] = other
             return
         code.take("CONSTANT")
-        kind = code.until((*_SIGNS, "NOT"))
+        kind = code.until((*BEFORE_VALUE, "NOT"))
         if not kind.words().isdisjoint(("COLLATE", "CURSOR", "REFCURSOR")):
             raise NotOneQuery(f"the declaration of {name} at {code.start}")
         variable = Local(name, None, bool(code.take("NOT NULL")))
@@ -161,7 +161,7 @@ class _Lowering(FunctionScope):
             columns = dict(whole.fields if whole else ()) or self._columns(kind.parts())
             variable.type = None if columns else whole
             variable.fields = {n: Local(n, datatype) for n, datatype in columns.items()}
-        if code.take(*_SIGNS):
+        if code.take(*BEFORE_VALUE):
             self._store(variable, self._value(code))
         else:
             for one in [variable] if variable.fields is None else variable.fields.values():
@@ -175,7 +175,7 @@ class _Lowering(FunctionScope):
         elif code.take("RETURN"):
             self._return(self.values[self.output].copy() if self.output else self._value(code))
         elif code.take("RAISE"):
-            if not code.take("DEBUG", "INFO", "LOG", "NOTICE", "WARNING"):
+            if not code.take(*NOTICE_LEVELS):
                 code.take("EXCEPTION")
                 self._exit(self._failure(self._result(self._message(code))))
         elif code.take("ASSERT"):
@@ -183,7 +183,7 @@ class _Lowering(FunctionScope):
             message = self._value(code) if code.take(",") else "assertion failed"
             self._exit_if(_fails(holds), self._failure(message))
         elif code.take("PERFORM"):
-            rows = self._resolved(selecting(code))
+            rows = self._resolved(code.selected())
             if any(map(function_of, rows.dfs())):
                 raise NotOneQuery(f"PERFORM of a function at {code.start}")
             self._store(self.found, exp.Exists(this=rows))

@@ -7,11 +7,11 @@ from sqlglot import exp
 from lineage.model import DataType, Diagnostics, Function, Parameter, Project
 from lineage.model.datatype import BOOLEAN
 from lineage.readers.sql.cursor import Cursor
+from lineage.readers.sql.step_tables import is_one_value
 from lineage.sql import trees
 from lineage.sql.annotations import function_of, set_type
 from lineage.sql.explicit import NotOneQuery, resolved_body
 from lineage.sql.names import call_name, find_on_path, name_of, table_references
-from lineage.sql.parse.tokens import written
 from lineage.sql.resolve.operand_roles import is_aggregate
 from lineage.sql.types.builtin_functions import is_builtin
 from lineage.transpile.prepare import underlying
@@ -77,12 +77,10 @@ class FunctionScope:
         return None
 
     def _value(self, code: Cursor) -> exp.Expr:
-        query = self._resolved(selecting(code))
-        is_bare = len(query.selects) == sum(map(bool, query.args.values())) == 1
+        query = self._resolved(code.selected())
         value: exp.Expr = query.selects[0].unalias()
-        return (
-            value.pop() if is_bare and not value.find(exp.AggFunc, exp.Window) else query.subquery()
-        )
+        is_bare = is_one_value(query) and not value.find(exp.AggFunc, exp.Window)
+        return value.pop() if is_bare else query.subquery()
 
     def _resolved(self, query: exp.Query) -> exp.Query:
         """The explicit query, with each variable's present value in the place of its name."""
@@ -141,12 +139,3 @@ class FunctionScope:
             each = trees.is_set if test.args.get("negate") else trees.is_null
             fields = (each(trees.column(field, name.name)) for field in record.fields)
             test.replace(exp.Paren(this=trees.all_of(fields)))
-
-
-def selecting(code: Cursor) -> exp.Query:
-    """PL/pgSQL reads an expression as what follows SELECT."""
-    if not code:
-        raise code.unexpected("an expression")
-    rest = code.rest()
-    rest.tokens[:0] = written("SELECT", rest.tokens[0])
-    return rest.query()

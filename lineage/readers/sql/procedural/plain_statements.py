@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from sqlglot import TokenType, exp
 
@@ -148,8 +147,8 @@ def _changes_no_rows(code: Cursor, session: Session) -> bool:
     if may_run and found.defines:
         not_followed(code, session.script).is_followed = True
     elif may_run and found.adds_constraints:
-        noted = not_followed(code, session.script, "this constraint, which a run leaves out,")
-        noted.gap = replace(noted.gap, changes_rows=False)
+        what = "this constraint, which a run leaves out,"
+        not_followed(code, session.script, what, changes_rows=False)
     return not found.defines
 
 
@@ -319,8 +318,7 @@ def _set_inlined(code: Cursor, session: Session) -> None:
         fits = len(value.tokens) <= _LARGEST
         inlined[name.lower()] = value.tokens if fits else written("NULL", place)
         if not fits:  # any later query may use it
-            noted = not_followed(value, session.script, f"the very large value of {name}")
-            noted.codes[0].mentions.writes_any = True
+            not_followed(value, session.script, f"the very large value of {name}", writes_any=True)
 
 
 def _do(code: Cursor, session: Session) -> None:

@@ -1,10 +1,9 @@
 """Statements that only procedural code has, written as plain ones."""
 
-from lineage.model import Column
-from lineage.readers.sql.change_rows import Part, clause, listed, spliced
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.names_in_code import mentions_in
 from lineage.readers.sql.procedural.code_state import NotFollowedError, Session
+from lineage.readers.sql.splice_clauses import Part, clause, listed, spliced
 from lineage.readers.sql.variables import Variable
 from lineage.sql.parse.tokens import closing
 
@@ -28,7 +27,7 @@ def split_update(code: Cursor, session: Session) -> list[Cursor]:
     if rest.take("SET ROW ="):
         record = clause(rest, ("WHERE", "RETURNING"))
         table = session.script.refer(target.ahead().name(), code.start).table
-        names = [f'"{c.name}"' for c in table.columns if isinstance(c, Column)] if table else []
+        names = [f'"{c.name}"' for c in table.own_columns] if table else []
         if not names:
             raise NotFollowedError("SET ROW", "declare the table's columns", mentions_in(code))
         values = listed(",", [[name, "=", record, ".", name] for name in names])
@@ -56,10 +55,8 @@ def without_result_scan(code: Cursor, session: Session) -> Cursor:
     """Snowflake's `TABLE(RESULT_SCAN(LAST_QUERY_ID()))` has the rows of the statement before."""
     if session.language.bare_names != "outside queries" or "RESULT_SCAN" not in code.words():
         return code
-    at, before = (
-        [code.peek(at) for at in range(len(code.tokens))].index("RESULT_SCAN"),
-        session.previous,
-    )
+    at = [code.peek(at) for at in range(len(code.tokens))].index("RESULT_SCAN")
+    before = session.previous
     is_last = code.part(at, len(code.tokens)).take("RESULT_SCAN ( LAST_QUERY_ID ( )")
     rows: list[Part]
     if is_last and isinstance(before, Variable):

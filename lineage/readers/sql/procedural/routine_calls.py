@@ -1,6 +1,5 @@
 """Following a call into its routine, with its arguments in and its results out."""
 
-from bisect import bisect
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
@@ -143,10 +142,8 @@ def _reused(routine: StoredCode, session: Session) -> tuple[Frame | None, Script
         if is_long and routine.calls and often[0][0] >= session.session_start:
             frame = _new_frame(routine, session)
             if not (session.collector or any(one.is_record for one in frame.parameters)):
-                session.reused[key] = (
-                    frame,
-                    session.new_step("a call", routine.after_name, ["made"]),
-                )
+                calls = session.new_step("a call", routine.after_name, ["made"])
+                session.reused[key] = frame, calls
     return session.reused.get(key, (None, None))
 
 
@@ -172,9 +169,8 @@ def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] 
 
 def _tables_of(routine: StoredCode, session: Session) -> list[Reference]:
     """Those that its first call read or wrote, also temporary ones."""
-    uses = session.script.uses
-    first, last = (bisect(uses, at, key=lambda use: use[0]) for at in routine.stretches[0])
-    return [one for _, one, _ in uses[first:last] if not (one.table and one.table.label)]
+    uses = session.script.uses_between(*routine.stretches[0])
+    return [one for _, one, _ in uses if not (one.table and one.table.label)]
 
 
 def _add_call(
@@ -205,10 +201,8 @@ def follow_shared(session: Session) -> None:
     for routine in (one for one in done if session.shared[one]):
         names = [reference.name for reference in _tables_of(routine, session)]
         if any(name.relation in session.emptied for name in names):
-            what, at = (
-                f"the order of the many calls of {routine.name}",
-                routine.definition.code.start,
-            )
+            what = f"the order of the many calls of {routine.name}"
+            at = routine.definition.code.start
             gap = unfollowed_gap(what, at, "call it from fewer places", changes_rows=False)
             note(gap, Code(Mentions(names, names), routine.search_path, ""), session.script)
 
@@ -240,8 +234,7 @@ def _new_frame(routine: StoredCode, session: Session) -> Frame:
         step.columns = [Column(one.name, code.start) for one in frame.outputs]
         result.is_record = result.is_typed = True
     elif routine.returns.peek() == "TABLE":
-        names = (column.name for column in step.columns if isinstance(column, Column))
-        frame.outputs = [session.new_variable(name, code) for name in names]
+        frame.outputs = [session.new_variable(column.name, code) for column in step.own_columns]
     return frame
 
 

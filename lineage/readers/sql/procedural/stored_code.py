@@ -28,7 +28,9 @@ AFTER_RETURNS = phrases("""
     STABLE STRICT SUPPORT TRANSFORM VOLATILE WINDOW
 """)
 _MODES = ("IN OUT", "INOUT", "IN", "OUT", "VARIADIC")
-_SIGNS = ("DEFAULT", "=", ":=")
+BEFORE_VALUE = ("DEFAULT", "=", ":=")
+NOTICE_LEVELS = ("DEBUG", "INFO", "LOG", "NOTICE", "WARNING")
+"""The levels of RAISE that do not stop the code."""
 # In `timestamp with time zone`, the first word is not the parameter's name.
 _SECOND_WORDS_OF_TYPES = phrases("( [ . % ARRAY PRECISION VARYING WITH WITHOUT")
 
@@ -55,12 +57,12 @@ def _parameter(item: Cursor) -> WrittenParameter:
     is_out = item.peek(len(item.tokens) - 1) in ("OUT", "OUTPUT")
     item = item.part(0, len(item.tokens) - is_out)
     mode = item.take(*_MODES)
-    head = item.until(_SIGNS)
+    head = item.until(BEFORE_VALUE)
     has_name = len(head.tokens) > 1 and head.peek(1) not in _SECOND_WORDS_OF_TYPES
     name = variable_name(head) if has_name or not item.traits.unnamed_parameters else ""
     mode = "INOUT" if is_out else mode or head.take(*_MODES)
     head.take("AS", "NOCOPY")
-    default = item.until(("COMMENT",)) if item.take(*_SIGNS) else None
+    default = item.until(("COMMENT",)) if item.take(*BEFORE_VALUE) else None
     return WrittenParameter(name, mode, head.until(("COMMENT", "NOT", "READONLY")), default)
 
 
@@ -214,10 +216,8 @@ class StoredCode:
 
     def has_effects(self, routines: Mapping[str, Sequence["StoredCode"]]) -> bool:
         """Whether it may write a table, by the look of its words and of those that it names."""
-        if self.after_name.traits.only_volatile_functions_write and self.after_name.words() & {
-            "IMMUTABLE",
-            "STABLE",
-        }:
+        head = self.after_name
+        if head.traits.only_volatile_functions_write and head.words() & {"IMMUTABLE", "STABLE"}:
             return False
         if language_of(self.after_name.dialect).select_assigns and self.kind == "FUNCTION":
             return False

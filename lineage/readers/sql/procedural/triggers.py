@@ -1,16 +1,14 @@
 """Triggers. Each is followed wherever a write fires it, with the changed rows as NEW and OLD."""
 
-from bisect import bisect
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import dropwhile, takewhile
-from typing import NamedTuple
 
 from sqlglot import TokenType, exp
 
-from lineage.model import Column
 from lineage.model.versions import Effect
-from lineage.readers.sql.change_rows import Part, listed, spliced
+from lineage.readers.sql.add_writes import Rows
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.dispatch import read_statement
 from lineage.readers.sql.names_in_code import Mentions, mentions_in
@@ -22,6 +20,7 @@ from lineage.readers.sql.procedural.stored_code import StoredCode
 from lineage.readers.sql.run_order import Place
 from lineage.readers.sql.script import Code, Script
 from lineage.readers.sql.script_table import Reference, ScriptTable, Write
+from lineage.readers.sql.splice_clauses import Part, listed, spliced
 from lineage.readers.sql.step_tables import assign, guard
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.unfollowed import add_code
@@ -29,13 +28,11 @@ from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.parse.tokens import like
 
-Rows = Callable[[str], ScriptTable]
-"""Gives the step of the "new" or the "old" rows."""
-
 _EVENTS = frozenset({"DELETE", "INSERT", "UPDATE"})
 
 
-class Trigger(NamedTuple):
+@dataclass(frozen=True)
+class Trigger:
     routine: StoredCode
     table: Cursor
     """Its name, as written."""
@@ -52,9 +49,9 @@ class Trigger(NamedTuple):
     function: Name | None
     place: Place
     """Where it was created."""
-    fired: set[str]
+    fired: set[str] = field(default_factory=set)
     """The events for which it was followed."""
-    seen: set[int]
+    seen: set[int] = field(default_factory=set)
     """The numbers of the writes that fired it, and of its own."""
 
 
@@ -90,20 +87,9 @@ def read_trigger(routine: StoredCode, session: Session) -> Trigger | None:
             function = Name.of(head.parts())
         else:
             head.skip()
+    place = session.order.next_place()
     return Trigger(
-        routine,
-        table,
-        target,
-        events,
-        columns,
-        comes_first,
-        replaces,
-        names,
-        test,
-        function,
-        session.order.next_place(),
-        set(),
-        set(),
+        routine, table, target, events, columns, comes_first, replaces, names, test, function, place
     )
 
 
@@ -151,16 +137,16 @@ def fire_all(
 
 
 def _without_generated(written: Reference) -> list[str]:
-    """Its other columns, if it has any that are."""
-    own = [c for c in written.table.columns if isinstance(c, Column)] if written.table else []
-    return [one.name for one in own if not one.generated] * any(one.generated for one in own)
+    """The table's other columns if some are generated, and else none."""
+    table = written.table
+    return table.stored_names if table and any(c.generated for c in table.own_columns) else []
 
 
 def _writes_since(
     start: int, written: Reference, event: str, script: Script
 ) -> dict[Write, ScriptTable]:
     """Those that fire the triggers. MERGE reads its changed rows back from its table."""
-    uses = script.uses[bisect(script.uses, start, key=lambda use: use[0]) :]
+    uses = script.uses_between(start, script.order.now)
     tables = [reference.table for _, reference, is_written in uses if is_written]
     return {
         write: table
@@ -277,15 +263,15 @@ def _follow(
     return new.changed if new else ()
 
 
-def _name(field: str, place: Cursor) -> Cursor:
-    return Cursor([like(place.tokens[0], TokenType.IDENTIFIER, field)], place.file, place.dialect)
+def _name(text: str, place: Cursor) -> Cursor:
+    return Cursor([like(place.tokens[0], TokenType.IDENTIFIER, text)], place.file, place.dialect)
 
 
 def _set_fields(
     trigger: Trigger, new: ScriptTable, fields: Iterable[str], session: Session
 ) -> None:
     """They go to the table as an UPDATE, so its columns also keep their earlier sources."""
-    rows, names = f"FROM {new.name.relation})", [_name(field, trigger.table) for field in fields]
+    rows, names = f"FROM {new.name.relation})", [_name(one, trigger.table) for one in fields]
     values = listed(",", [[name, "= (SELECT", name, rows] for name in names])
     parts = ["UPDATE", trigger.table, "SET", *values, "WHERE EXISTS (SELECT 1", rows]
     _write(trigger, parts, session)

@@ -16,6 +16,7 @@ from lineage.model import Column, DataType, TableKind
 from lineage.model.datatype import INTEGER
 from lineage.model.versions import Effect, Purpose
 from lineage.readers.definitions import SourceFile
+from lineage.readers.sql.add_writes import Rows
 from lineage.readers.sql.create_table import read_counter
 from lineage.readers.sql.cursor import Cursor, Name
 from lineage.readers.sql.procedural.assignments import WRITES, Assignee, note_rows, store, value_of
@@ -23,11 +24,11 @@ from lineage.readers.sql.procedural.blocks import Begin, Block, Branches, Declar
 from lineage.readers.sql.procedural.code_state import ROW_COUNT, Moment, Target, may_be_set
 from lineage.readers.sql.procedural.control_flow import condition, read_bounds
 from lineage.readers.sql.procedural.follow_blocks import BlockFollower
-from lineage.readers.sql.procedural.triggers import Rows
+from lineage.readers.sql.procedural.stored_code import NOTICE_LEVELS
 from lineage.readers.sql.running.constant_rounds import day_of, row_count, with_days_compared
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Counter, Reference, ScriptTable
-from lineage.readers.sql.step_tables import assign, changed_rows, guard
+from lineage.readers.sql.step_tables import assign, changed_rows, guard, is_one_value
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.readers.sql.variables import VALUE, Variable
 from lineage.sql import trees
@@ -38,7 +39,6 @@ from lineage.sql.parse.tokens import STRINGS
 _MOST_ROUNDS = 2_000
 """Of all loops together."""
 _DATE = DataType("date")
-_NOTICES = ("DEBUG", "INFO", "LOG", "NOTICE", "WARNING")
 _CURSOR_WORDS = ("FETCH", "MOVE", "OPEN", "RETURN NEXT", "RETURN QUERY")
 _CATALOG_ERRORS = tuple(
     f"{fault}_{kind}"
@@ -105,7 +105,7 @@ class ExactFollower(BlockFollower):
     def _compute(self, steps: Iterable[str], code: Cursor) -> None:
         """Under a handler, even if nothing reads them, since they may fail. Not so timings."""
         for step in map(self.steps.__getitem__, steps):
-            writes = (*step.writes, *step.changes)[-1:]
+            writes = step.all_writes[-1:]
             is_timing = any(volatility(node) for write in writes for node in write.query.walk())
             if is_timing or any(r.table in self._timings for w in writes for r in w.references):
                 self._timings.add(step)
@@ -117,8 +117,8 @@ class ExactFollower(BlockFollower):
     def _follow_uncalled(self) -> None:
         """They do not run, and a procedure that was called has been followed."""
         for table in self.script.tables:  # one that nothing reads may still break its rules
-            columns = (column for column in table.columns if isinstance(column, Column))
-            has_rules = table.primary_key or table.constraints or any(c.not_null for c in columns)
+            has_required = any(column.not_null for column in table.own_columns)
+            has_rules = table.primary_key or table.constraints or has_required
             if (table.inserts and has_rules) or (table.changes and not table.label):
                 self.script.named_by_gaps.append(Reference(table.name, table.location, (), table))
         called = {r.listed_name for found in self.routines.values() for r in found if r.is_called}
@@ -135,7 +135,7 @@ class ExactFollower(BlockFollower):
         words, is_inside = code.words(), not self.is_script
         self._first_write, self._is_strict = len(script.written), "STRICT" in words
         self._note_counters(code.restarted(), words)
-        if is_inside and code.peek() == "RAISE" and code.peek(1) not in _NOTICES:
+        if is_inside and code.peek() == "RAISE" and code.peek(1) not in NOTICE_LEVELS:
             text = next((token.text for token in code.tokens if token.token_type in STRINGS), "")
             self._forbid(exp.true(), f"it raises an exception{text and ': '}{text}", code)
         elif is_inside and code.take("ASSERT"):
@@ -147,7 +147,7 @@ class ExactFollower(BlockFollower):
             (code.peek(at), code.peek(at + 1)) in _NOT_RUN
             for at in range(len(code.tokens) * bool(words & {"OVERRIDING", "COMMIT"}))
         ):
-            not_followed(code, script).codes[0].mentions.writes_any = True
+            not_followed(code, script, writes_any=True)
         elif code.peek() in ("CALL", "PERFORM"):
             count = len(script.tables)
             with self.order.called(code.start):
@@ -213,8 +213,7 @@ class ExactFollower(BlockFollower):
     def set_rows(
         self, variable: Variable, query: exp.Query, code: Cursor, verb: str, as_record: bool = False
     ) -> None:
-        is_bare = sum(map(bool, query.args.values())) == len(query.selects) == 1
-        value = self.with_constants(query.selects[0]) if is_bare else exp.null()
+        value = self.with_constants(query.selects[0]) if is_one_value(query) else exp.null()
         super().set_rows(variable, query, code, verb, as_record)
         self._numbers.pop(variable, None)
         held = next(iter(self.steps[variable.step].columns), None)

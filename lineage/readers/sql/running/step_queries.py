@@ -171,10 +171,8 @@ class StepQueries:
             types = [column.type for column in raw.columns]
         else:
             query, fields = self.resolved(write)
-            names, types = (
-                self._filled(write, columns, [f.name for f in fields]),
-                [f.type for f in fields],
-            )
+            names = self._filled(write, columns, [one.name for one in fields])
+            types = [one.type for one in fields]
         rows = NewRows(query, names, types, self._tables)
         complete = self._completed(write, rows, columns)
         self._inserts[write] = names, rows.is_ordered
@@ -302,10 +300,8 @@ class StepQueries:
                 )
             edits.append(edit)
         if keeps_first:
-            forbidden += (
-                *upsert.chained(among),
-                *(() if is_ordered else upsert.unordered(given, among)),
-            )
+            forbidden += upsert.chained(among)
+            forbidden += () if is_ordered else upsert.unordered(given, among)
             added = upsert.first_rows(names, upsert.is_fresh)
         else:
             added = upsert.rows(trees.columns(names, NEW), upsert.is_fresh)

@@ -9,7 +9,7 @@ from os.path import commonprefix
 
 from sqlglot import exp
 
-from lineage.model import Column, TableKind
+from lineage.model import TableKind
 from lineage.model.versions import Effect
 from lineage.readers.sql.combine_inserts import is_default, values_of
 from lineage.readers.sql.run_order import Place
@@ -114,7 +114,7 @@ def have_order(one: str, other: str) -> bool:
 
 def effective_changes(table: ScriptTable) -> list[Write]:
     """Without those that empty it before it has got its first rows."""
-    writes = sorted((*table.writes, *table.changes), key=lambda write: write.place.number)
+    writes = sorted(table.all_writes, key=lambda write: write.place.number)
     first = next((w for w in writes if not empties(w)), None)
     start = first.place.number if first and (only_adds(first) or first.conflict) else 0
     return [w for w in table.changes if w.place.number >= start or not empties(w)]
@@ -130,7 +130,7 @@ def takes_numbers(write: Write, table: ScriptTable) -> bool:
         return table.kind is TableKind.TABLE and bool(numbered_calls(write.query))
     if not any(call_name(call) == "nextval" for call in table.default_calls()):
         return bool(numbered_calls(write.query))
-    own = [column for column in table.columns if isinstance(column, Column)]
+    own = table.own_columns
     values = values_of(write.query)
     width = len(values.expressions[0].expressions if values else write.query.selects)
     is_whole = write.copy or (write.query.is_star and not values and not write.by_name)
@@ -144,7 +144,7 @@ def takes_numbers(write: Write, table: ScriptTable) -> bool:
 
 
 def trigger_events(write: Write) -> set[str]:
-    """Those of triggers."""
+    """The events for which the write would fire a trigger."""
     if write.verb in (CONVERTS, "LOAD") or write.verb.startswith("CREATE"):
         return set()
     if write.conflict:
