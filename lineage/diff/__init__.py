@@ -102,7 +102,7 @@ def plan(old: Project | None, new: Project) -> Plan:
 
 
 def _drift(old: Project, new: Project) -> tuple[list[Finding], dict[str, str]] | None:
-    """If a side is a database. Two of one engine spell all things alike, as two models do."""
+    """None unless a side is a database. Two databases of one engine are compared as models are."""
     held = [side for side in (new, old) if _is_database(side)]
     if not held or (held[1:] and len({"://" in side.databases[0] for side in held}) == 1):
         return None
@@ -116,7 +116,7 @@ def _drift(old: Project, new: Project) -> tuple[list[Finding], dict[str, str]] |
 
 
 def _is_database(side: Project) -> bool:
-    """And nothing else. The scripts of a catalog are in one folder."""
+    """Whether it is one database and nothing else. The scripts of a catalog are in one folder."""
     return len(side.databases) == 1 and len({name.partition("/")[0] for name in side.texts}) < 2
 
 
@@ -129,7 +129,7 @@ def _dbt_comparison(old: Project, new: Project) -> "DbtComparison | None":
 
 
 def _consumers(project: Project, reached: set[Node], changed: str) -> tuple[str, ...]:
-    """Those that read the nodes, or that use the `changed` one."""
+    """The consumers that read the nodes, or that use the `changed` one."""
     known, metrics = project.consumers, reached_metrics(project, reached, changed)
     starts = [changed, *metrics]
     users = reachable(starts, lambda used: (key for key in known if used in known[key].uses))

@@ -92,7 +92,7 @@ class DbtComparison:
         return not _is_placed_alike((was, now))
 
     def _settings(self, key: str) -> dict[str, tuple[object, object]]:
-        """Those that differ."""
+        """The settings that differ, each with its old and its new value."""
         was, now = self._pairs[key]
         before, after = (side.settings(rendered=not self._is_elsewhere) for side in (was, now))
         return {

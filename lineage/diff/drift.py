@@ -64,7 +64,7 @@ class Drift:
         yield from self._of_routines()
 
     def _has(self, table: Table) -> bool:
-        """Though the catalog left it out, as the engine's own or an extension's."""
+        """Whether the database has a table that its catalog left out, as it does system tables."""
         is_system = table.name.startswith(("pg_", "information_schema.")) and not table.query
         return (
             is_system
@@ -162,7 +162,7 @@ class Drift:
                 yield self._finding(twin, change, theirs[name].name if name in theirs else name)
 
     def _is_retyped(self, table: Table, column: Column, text: str) -> bool:
-        """Unless the engine makes `text` of the model's type, of ours for it, or of the query."""
+        """False if the engine gives the stored type `text` to the model's column or its query."""
         dialect = get_dialect(self._engine.dialect, self._model)
         for datatype, is_ours in product((column.type, column.stored_type), (True, False)):
             with suppress(LineageError):
@@ -195,7 +195,7 @@ class Drift:
                 yield self._finding(table, replace(change, change_class=change_class))
 
     def _keys(self, table: Table, project: Project, keyed: set[str]) -> dict[str, bool]:
-        """Each, with whether the database should declare it. A run may check them itself."""
+        """Each key, with whether the database should declare it. A run may check keys itself."""
 
         def listed(*names: str) -> str:
             return f"({', '.join(map(self._spelt, names))})"
@@ -229,7 +229,7 @@ class Drift:
                 yield Finding(self._presence(subject, kind, subject in ours))
 
     def _bodies(self, project: Project) -> dict[str, set[str]]:
-        """Of each overload. PostgreSQL keeps a quoted body as it was written."""
+        """The body of each overload. PostgreSQL keeps a quoted body as it was written."""
         found: dict[str, set[str]] = {}
         named = [("function", one.name, one.definition) for one in project.functions]
         named += ((one.kind, name, one.definition) for name, one in project.routines.items())

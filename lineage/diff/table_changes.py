@@ -1,7 +1,7 @@
 """Tables that came or went, and changes to their rows, keys, constraints, loading and gaps."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from lineage.diff.model_side import Side, is_recomputed, kept_tables
 from lineage.graph.change_impact import decided_by, may_merge_rows
 from lineage.graph.column_graph import Node
 from lineage.graph.shown_sql import rule_text, sql_text
+from lineage.graph_search import reachable
 from lineage.model import DataType, Gap, Table, TableKind
 from lineage.model.table import Constraint, ConstraintKind
 from lineage.sql.explicit import explicit_expression
@@ -242,16 +243,17 @@ def _listed(enum: DataType) -> str:
 
 
 def _holds(datatype: DataType | None, name: str, side: Side) -> bool:
-    """Directly, or in an array, a domain or a composite."""
-    waiting = [datatype] if datatype else []
-    for one in waiting:
-        inner = (one.element, side.project.types.get(one.name), *(t for _, t in one.fields))
-        waiting += [part for part in inner if part and part not in waiting]
-    return any(one.name == name for one in waiting)
+    """Whether a type is the named one, or has it in an array, a domain or a composite."""
+
+    def parts(one: DataType) -> Iterable[DataType]:
+        fields = (kind for _, kind in one.fields)
+        return filter(None, (one.element, side.project.types.get(one.name), *fields))
+
+    return any(one.name == name for one in reachable(filter(None, [datatype]), parts))
 
 
 def gap_changes(old: Side, new: Side) -> Iterator[Finding]:
-    """That of a table which is added or dropped goes with the table."""
+    """The gap of a table that is added or dropped is no change of its own."""
     for old_name in old.project.tables:
         name = old.new_name(old_name)
         was, now = _gaps_of_code(old, old_name), _gaps_of_code(new, name)
@@ -266,13 +268,13 @@ def gap_changes(old: Side, new: Side) -> Iterator[Finding]:
 
 
 def _gaps_of_code(side: Side, name: str) -> list[Gap]:
-    """Without those that only tell of dbt's catalog, or of how much dbt compiled."""
+    """A table's gaps, but for those about dbt's catalog, or about how much dbt compiled."""
     table, gaps = side.project.tables.get(name), side.project.gaps_into(name)
     return [gap for gap in gaps if gap.checksum or gap.is_error or not (table and table.dbt)]
 
 
 def _differing(was: Sequence[Gap], now: Sequence[Gap]) -> list[Gap]:
-    """The new side's first. Functions have a comparison of their own."""
+    """The gaps that differ, the new side's first. Functions have a comparison of their own."""
     was, now = ([gap for gap in side if not gap.function] for side in (was, now))
     before, after = ([gap.checksum or gap.reason for gap in side] for side in (was, now))
     counts, counts_now = Counter(before), Counter(after)

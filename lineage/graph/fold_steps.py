@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
-from lineage.graph.read_through import Summaries, Walk
+from lineage.graph.read_through import StepWalk, Summaries
 from lineage.graph.script_steps import Steps
 from lineage.graph_search import deepest_first, reachable
 from lineage.model import Column, Gap, Project, Table, TableKind
@@ -15,7 +15,9 @@ from lineage.model.versions import DROPPED, RAW, Effect, Version
 def fold_steps(project: Project) -> Project:
     steps = Steps(project)
     shared = Summaries("", steps)
-    walks = {name: Walk(name, steps, shared) for name in steps.tables if steps.needs_folding(name)}
+    walks = {
+        name: StepWalk(name, steps, shared) for name in steps.tables if steps.needs_folding(name)
+    }
     tables = {
         name: _folded(table, walks[name]) if name in walks else table
         for name, table in steps.tables.items()
@@ -35,7 +37,7 @@ def fold_steps(project: Project) -> Project:
     )
 
 
-def _folded(table: Table, walk: Walk) -> Table:
+def _folded(table: Table, walk: StepWalk) -> Table:
     history = walk.history
     listed = {name.lower() for name in table.by_name}
     columns = [c for c in table.columns if history.is_raw or not (c.hidden and c.source)]
@@ -62,7 +64,9 @@ def _folded(table: Table, walk: Walk) -> Table:
     )
 
 
-def _add_columns_read(tables: dict[str, Table], walks: Mapping[str, Walk], steps: Steps) -> None:
+def _add_columns_read(
+    tables: dict[str, Table], walks: Mapping[str, StepWalk], steps: Steps
+) -> None:
     """A table that nothing describes has the columns that are read of it. So have raw values."""
     waiting = [read for name in walks for read in tables[name].all_reads]
     added: dict[str, dict[str, Column]] = {}
@@ -74,7 +78,9 @@ def _add_columns_read(tables: dict[str, Table], walks: Mapping[str, Walk], steps
             column = _raw(name.removesuffix(RAW), steps.tables[source])
             waiting.append(read._replace(column=column.field_of))
         else:
-            column = (walks.get(source) or Walk(source, steps)).column(Column(name, table.location))
+            column = (walks.get(source) or StepWalk(source, steps)).column(
+                Column(name, table.location)
+            )
         added.setdefault(source, {})[name] = column
         waiting += column.reads
     for source, found in added.items():
@@ -101,15 +107,15 @@ def _in_order(tables: dict[str, Table]) -> dict[str, Table]:
     return {name: tables[name] for name in names}
 
 
-def _behind(walk: Walk) -> tuple[Version, ...]:
+def _behind(walk: StepWalk) -> tuple[Version, ...]:
     return tuple(sorted({*walk.history.writes, *(one for one, _ in walk.parts)}, key=walk.in_order))
 
 
 def parts_behind(name: str, steps: Steps) -> dict[str | None, list[tuple[Version, str | None]]]:
     """For each column, and with None for the rows: the writes' outputs and rows that decide it."""
-    table, found = _folded(steps.tables[name], Walk(name, steps)), {}
+    table, found = _folded(steps.tables[name], StepWalk(name, steps)), {}
     for column in (*table.columns, None):
-        walk = Walk(name, steps)
+        walk = StepWalk(name, steps)
         if column:
             walk.column(column)
         else:
@@ -120,7 +126,7 @@ def parts_behind(name: str, steps: Steps) -> dict[str | None, list[tuple[Version
     return found
 
 
-def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, Walk], steps: Steps) -> tuple[Gap, ...]:
+def _moved(gaps: tuple[Gap, ...], walks: Mapping[str, StepWalk], steps: Steps) -> tuple[Gap, ...]:
     """A gap that touches a step touches the permanent tables before and after it."""
     after: dict[str, list[str]] = {}
     for name, walk in walks.items() if gaps else ():

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def reached_consumers(project: Project, nodes: Iterable[tuple[str, str | None]]) -> list[Consumer]:
-    """Those that read any of the nodes, and then those that use these.
+    """The consumers that read any of the nodes, and then those that use these.
 
     It follows no edge between tables: give it `downstream(...).nodes` or `Impact.of(...)` for that.
     A node without a column is a table's rows, on which every reader of the table depends.

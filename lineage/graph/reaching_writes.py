@@ -88,7 +88,7 @@ class Reaching:
         self._rules: dict[str, list[_Rule]] = {name: [] for name in self._numbers}
         self.last = self._ends = 0
         self._telling = STORED * history.is_raw
-        """Those that bring sources."""
+        """The bits of the writes that bring sources."""
         goes_round = not history.is_ordered
         for at, one in enumerate(versions):
             self._rules[one.session].append(self._rule(one, at))

@@ -25,14 +25,14 @@ _MOST_SHOWN = 200
 _Reads = dict[Read, bool]
 """True for a whole table that only counts if none of its columns is read."""
 _Writes = tuple[Source, int, int]
-"""Those that a read sees, each as a bit, and the highest: the powers of two have only 61 hashes."""
+"""The writes that a read sees, as bits, and the highest bit: powers of two have only 61 hashes."""
 
 
 def _writes(source: Source, bits: int) -> _Writes:
     return source, bits, bits.bit_length()
 
 
-class Walk:
+class StepWalk:
     """Folds the columns and the rows of one permanent table."""
 
     shows = True
@@ -265,7 +265,7 @@ class Walk:
             into[read] = is_weak and not is_counted and into.get(read, True)
 
 
-class _Hop(Walk):
+class _Hop(StepWalk):
     """What some writes that only steer read, noted once for the many columns that pass them."""
 
     def __init__(self, reader: str, steps: Steps, writes: _Writes) -> None:
@@ -280,13 +280,13 @@ class _Hop(Walk):
 
 
 class _Name(NamedTuple):
-    """That of a step which is passed on the way, or else of a function."""
+    """The name of a step which is passed on the way, or else of a function."""
 
     text: str
     is_step: bool
 
 
-class Summaries(Walk):
+class Summaries(StepWalk):
     """What the writes of long histories lead to, worked out once for all the columns that ask."""
 
     shows = False

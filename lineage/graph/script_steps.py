@@ -13,7 +13,7 @@ from lineage.sql.resolve.relation import Field
 
 
 def tables_in_from(table: Table) -> tuple[str, ...]:
-    """Those that its query takes its rows from."""
+    """The tables that its query takes its rows from."""
     references = table_references(table.query, table.dialect, _OTHER_CLAUSES) if table.query else ()
     return tuple(dict.fromkeys(name_of(node) for node in references))
 

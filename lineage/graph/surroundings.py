@@ -21,21 +21,21 @@ class Surroundings:
 
     @cached_property
     def gaps_above(self) -> Gathered[Node, Gap]:
-        """Those that may change the column, or anything that it depends on."""
+        """The gaps that may change the column, or anything that it depends on."""
         written = self._nodes(name for gap in self._project.gaps for name in gap.writes)
         found = [(node, gap) for node in written for gap in self._project.gaps_deciding(*node)]
         return Gathered(self._inputs if found else {}, found)
 
     @cached_property
     def gaps_below(self) -> Gathered[Node, Gap]:
-        """Those that may read the column, or anything that depends on it."""
+        """The gaps that may read the column, or anything that depends on it."""
         read = self._nodes(name for gap in self._project.gaps for name in gap.reads)
         found = [(node, gap) for node in read for gap in self._project.gaps_reading(node.table)]
         return Gathered(self._outputs if found else {}, found)
 
     @cached_property
     def consumers(self) -> Gathered[Node, "Consumer"]:
-        """Those that depend on the column, or on the rows."""
+        """The consumers that depend on the column, or on the rows."""
         consumers = self._project.consumers.values()
         read = self._nodes(read.table for consumer in consumers for read in consumer.reads)
         found = [(node, one) for node in read for one in reached_consumers(self._project, [node])]

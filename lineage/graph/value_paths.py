@@ -39,7 +39,7 @@ class Run(NamedTuple):
 
 
 def value_reads(column: Column) -> list[Read]:
-    """Those whose value flows into it. A CASE of constants has none, and is made by its tests."""
+    """The reads whose value flows into it. For a CASE of constants, those of its tests."""
     flowing = [read for read in column.reads if read.kind.flows]
     return flowing or [read for read in column.reads if read.kind is EdgeKind.CONDITIONAL]
 
@@ -65,9 +65,9 @@ class ValuePaths:
         self.chosen: set[Node] = set()
         """The columns whose inputs are only tested."""
         self.copies: set[Node] = set()
-        """Those that pass on their inputs unchanged: one, or one for each branch of a UNION."""
+        """The columns that pass on their inputs unchanged: one, or one for each UNION branch."""
         self.raw: set[Node] = set()
-        """Those at which values enter, and the rows of each table that is read as a whole."""
+        """The columns at which values enter, and the rows of each table that is read as a whole."""
         self._project = project = graph.project
         self.uncertain: set[tuple[Node, Node]] = set()
         """The inputs that a column only may read, each with that column."""
@@ -140,7 +140,7 @@ class ValuePaths:
 
     @cached_property
     def gaps(self) -> Gathered[Node, Gap]:
-        """Those that may change a column on the way."""
+        """The gaps that may change a column on the way."""
         deciding = self._project.gaps_deciding
         written = {name for gap in self._project.gaps for name in gap.writes}
         nodes = (node for node in self.inputs if node.table in written)

@@ -225,7 +225,7 @@ def _read_sql(
 def _pass_over_scripts(
     files: list[SourceFile], definitions: Definitions, diagnostics: Diagnostics
 ) -> None:
-    """Those that were found in a folder and define nothing. A query may still call a function."""
+    """Pass over a folder's scripts that define nothing, unless a query in one may write."""
     idle = {
         file.name: kind
         for file in files

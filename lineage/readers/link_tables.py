@@ -18,9 +18,7 @@ from lineage.model import (
 )
 from lineage.model.masking import masked_address
 from lineage.model.versions import STEP_MARK
-from lineage.sql.names import (
-    schema_of,
-)
+from lineage.sql.names import schema_of
 from lineage.sql.resolve.from_clause import NAMES_ARRAY
 from lineage.sql.resolve.relation import Field
 
@@ -70,8 +68,7 @@ def column_behind_star(table: Table, name: str) -> Column:
 def _add_columns_read(tables: dict[str, Table]) -> None:
     """Give each table the columns that are read through its star, and so on upstream."""
     added: dict[str, dict[str, Column]] = {}
-    waiting = [read for table in tables.values() for read in table.row_reads]
-    waiting += [r for table in tables.values() for column in table.columns for r in column.reads]
+    waiting = [read for table in tables.values() for read in table.all_reads]
     for source, name, *_ in waiting:
         table = tables.get(source)
         if not table or not name or name in table.by_name or name in added.get(source, ()):

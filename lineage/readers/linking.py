@@ -23,11 +23,7 @@ from lineage.readers.definitions import Deferred, Definitions
 from lineage.readers.link_gaps import Calls, merged, set_steps_aside, stand_in, with_any_tables
 from lineage.readers.link_tables import in_building_order, with_checked_keys, with_externals
 from lineage.sql.dependencies import Uses, find_uses, with_dependencies
-from lineage.sql.names import (
-    find_on_path,
-    name_of,
-    table_key,
-)
+from lineage.sql.names import find_on_path, name_of, table_key
 from lineage.sql.parse.depth_limits import too_deep
 from lineage.sql.resolve.from_clause import NAMES_ARRAY
 from lineage.sql.resolve.relation import Catalog, NotLinkedError
@@ -215,8 +211,7 @@ class _Linker:
                 self.undefined.setdefault(name, (table_node(*name_parts(name)), rows.location))
             rows = Calls({}).with_inputs(rows, self.tables)
         nodes = (node for node, _ in uses.tables if not node.meta_get(NAMES_ARRAY))
-        reads = rows.all_reads
-        names = {*(read.table for read in reads), *map(name_of, nodes)}
+        names = {*(read.table for read in rows.all_reads), *map(name_of, nodes)}
         calls = {name for one in uses.functions for name in (one.name, *one.calls)}
         return replace(rows, inputs=tuple(sorted(names)), calls=tuple(sorted(calls)))
 

@@ -8,7 +8,7 @@ from lineage.readers.dbt.dbt_gaps import cycle_gaps, fault_gaps, hook_gaps
 from lineage.readers.dbt.layer_conventions import conventional_layers
 from lineage.readers.dbt.manifest import Manifest, read_manifest
 from lineage.readers.dbt.node_to_function import function_of
-from lineage.readers.dbt.node_to_table import TableBuilder
+from lineage.readers.dbt.node_to_table import NodeBuilder
 from lineage.readers.dbt.properties import described
 from lineage.readers.dbt.read_consumers import read_consumers
 from lineage.readers.dbt.relation_names import RelationNames
@@ -34,7 +34,7 @@ def read(
     defined = frozenset(table.name for table in definitions.tables)
     relations = RelationNames(tables, defined, diagnostics)
     definitions.consumers = partial(read_consumers, manifests, relations, definitions)
-    builders: dict[str, TableBuilder] = {}
+    builders: dict[str, NodeBuilder] = {}
     # A source may repeat another, or be a table that a model or a SQL file defines. Two projects
     # may build one model of a package that they share.
     for node in sorted(tables, key=lambda node: (node.is_input, node.is_uncompiled)):
@@ -45,7 +45,7 @@ def read(
         if node.is_input and name in defined:
             definitions.add_finisher(name, partial(described, node=node, diagnostics=diagnostics))
             continue
-        table = builders[name] = TableBuilder(node, relations, definitions, diagnostics)
+        table = builders[name] = NodeBuilder(node, relations, definitions, diagnostics)
         try:
             table.parse()
         except LineageError as error:

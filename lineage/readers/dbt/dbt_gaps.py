@@ -25,7 +25,7 @@ _STAR = re.compile(r"(select|distinct|[.,])\s*\*")
 
 
 def possible_parents(node: Node, relations: RelationNames) -> list[Node]:
-    """Those that dbt knows of, and those whose names are written where no SQL is compiled."""
+    """The parents that dbt knows of, and the nodes named in code that it did not compile."""
     code = node.entry.raw_code
     if node.is_python:
         names = re.findall(_DOTTED, code)
@@ -230,7 +230,7 @@ def _hooks(node: Node) -> list[tuple[str, str]]:
 
 
 def _macros(hook: str, node: Node) -> list[str]:
-    """The code of those that it calls, and that they call. dbt's own only do as they are told."""
+    """The code of the macros that it calls, directly or not, but for dbt's own."""
     macros = node.manifest.document.macros
     called = set(re.findall(r"(\w+)\s*\(", "".join(JINJA_TAG.findall(hook))))
     keys = [key for name in sorted(called) for key in node.manifest.macro_keys.get(name, ())]
@@ -255,7 +255,7 @@ def _with_verbs(code: str) -> list[str]:
 
 
 def _names_in(texts: list[str], dialect: str) -> tuple[list[Name], list[Name]]:
-    """Those that are read, and those that are written."""
+    """The tables that are read, and those that are written."""
     reads: list[Name] = []
     writes: list[Name] = []
     hole = Name.of([_HOLE])

@@ -65,7 +65,7 @@ _KINDS = {
 }
 
 
-class TableBuilder:
+class NodeBuilder:
     def __init__(
         self,
         node: Node,
@@ -88,7 +88,7 @@ class TableBuilder:
         self.references: list[exp.Table] = []
         self.inputs: list[str] = []
         self.unseen: dict[str, Node] = {}
-        """Those that it depends on in a way that its SQL does not show."""
+        """The nodes that it depends on in a way that its SQL does not show."""
         self.parents: list[Table] = []
 
     def parse(self) -> None:

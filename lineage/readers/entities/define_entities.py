@@ -4,19 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from lineage.model import (
-    UNKNOWN_COLUMNS,
-    Diagnostics,
-)
-from lineage.model.error_classes import (
-    MissingReference,
-    SpecParseError,
-    TypeCheckError,
-)
-from lineage.model.quality import (
-    VALID_FROM,
-    VALID_TO,
-)
+from lineage.model import UNKNOWN_COLUMNS, Diagnostics
+from lineage.model.error_classes import MissingReference, SpecParseError, TypeCheckError
+from lineage.model.quality import VALID_FROM, VALID_TO
 from lineage.readers.entities import field_types
 from lineage.readers.entities.specs import EntitySpec, Relationship, Specs, claim
 from lineage.readers.yaml.key_schema import Entries, Word

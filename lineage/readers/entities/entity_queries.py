@@ -30,16 +30,7 @@ from lineage.readers.entities.specs import CompiledRule, EntitySpec, Source
 from lineage.sql import trees
 from lineage.sql.natural_order import REFINES, natural_key
 from lineage.sql.parse.parser import sql
-from lineage.sql.trees import (
-    any_of,
-    column,
-    columns,
-    is_null,
-    is_set,
-    select,
-    union_all,
-    when,
-)
+from lineage.sql.trees import any_of, column, columns, is_null, is_set, select, union_all, when
 
 _JUDGED, _CHANGED = "_judged", "_changed"
 _LONGEST_NAME = 50

@@ -23,11 +23,7 @@ from lineage.readers.entities.field_types import family
 from lineage.readers.entities.specs import Source
 from lineage.sql import trees
 from lineage.sql.parse.parser import sql
-from lineage.sql.trees import (
-    column,
-    columns,
-    literal,
-)
+from lineage.sql.trees import column, columns, literal
 
 DESCRIPTIONS = {
     SOURCE: "The source that the row came from.",

@@ -10,13 +10,7 @@ from typing import Any, TypeVar
 
 from sqlglot import exp
 
-from lineage.model import (
-    DataType,
-    Gap,
-    LineageError,
-    Location,
-    did_you_mean,
-)
+from lineage.model import DataType, Gap, LineageError, Location, did_you_mean
 from lineage.model.datatype import TEXT
 from lineage.model.error_classes import (
     GuardrailError,
@@ -24,15 +18,7 @@ from lineage.model.error_classes import (
     ResolutionError,
     SpecParseError,
 )
-from lineage.model.quality import (
-    INGESTED_AT,
-    LOAD_ID,
-    ROW_ID,
-    SOURCE,
-    VALID_TO,
-    Disposition,
-    Rule,
-)
+from lineage.model.quality import INGESTED_AT, LOAD_ID, ROW_ID, SOURCE, VALID_TO, Disposition, Rule
 from lineage.readers.entities import field_types
 from lineage.readers.entities.chains import Chain, column_of, first_name
 from lineage.readers.entities.field_types import TIMESTAMP

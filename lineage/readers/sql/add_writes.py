@@ -203,7 +203,7 @@ def _cte_named(node: exp.Table) -> exp.CTE | None:
 
 
 def from_items(select: exp.Expr) -> list[exp.Expr]:
-    """Those of its FROM, through joins in parentheses too."""
+    """The items of its FROM, through joins in parentheses too."""
     clauses = [select.args.get("from_"), *(select.args.get("joins") or ())]
     items: list[exp.Expr] = []
     for item in (clause.this for clause in clauses if clause):
@@ -214,7 +214,7 @@ def from_items(select: exp.Expr) -> list[exp.Expr]:
 
 
 def known_columns(item: exp.Expr, script: Script) -> list[str]:
-    """Those of an item of FROM, as far as the statements so far tell."""
+    """The columns of an item of FROM, as far as the statements so far tell."""
 
     def of_query(query: exp.Expr, table_of: Callable[[exp.Table], ScriptTable | None]) -> list[str]:
         if isinstance(query, exp.Table):

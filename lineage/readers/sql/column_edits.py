@@ -82,7 +82,7 @@ def later_name(name: str, edits: Iterable[ColumnEdit]) -> str:
 
 
 def rounding_types(column: Column, edits: Sequence[ColumnEdit]) -> list[DataType]:
-    """Those that the column has before its last, if they round what they are given."""
+    """The column's types before its last, if they round what they are given."""
     name, types = column.name, [column.declared_type]
     for edit in edits:
         if edit.column == name and edit.changes and not edit.adds:

@@ -6,15 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
-from lineage.model import (
-    UNKNOWN_COLUMNS,
-    Column,
-    Gap,
-    Table,
-    TableKind,
-    did_you_mean,
-    fault,
-)
+from lineage.model import UNKNOWN_COLUMNS, Column, Gap, Table, TableKind, did_you_mean, fault
 from lineage.model.versions import DROPPED, Effect
 from lineage.readers.sql.column_edits import (
     changes_columns,
@@ -45,7 +37,7 @@ from lineage.sql.resolve.relation import Catalog, unused_name
 
 
 class ColumnsOverTime:
-    """Those of one table."""
+    """The columns of one table, at each of its statements."""
 
     def __init__(
         self,
@@ -58,7 +50,7 @@ class ColumnsOverTime:
         self.final_names, self.others = final_names, others
         self.name = final_names.name(scripted)
         self.tables: Mapping[str, Table] = {}
-        """Those that are linked."""
+        """The tables that are linked so far."""
         self._columns_after: dict[int | None, list[Column]] = {}
         # A query alone makes the table, so linking will find its columns.
         self.is_plain_query = bool(
@@ -214,7 +206,7 @@ class ColumnsOverTime:
         if write.effect is Effect.UPDATE or not later:
             return replace(write, columns=final)
         changed = _other_defaults(columns, later, final_columns, self.script)
-        types = {later_name(c.name, later): rounding_types(c, later) for c in columns if later}
+        types = {later_name(c.name, later): rounding_types(c, later) for c in columns}
         write = with_earlier_defaults(replace(write, columns=final), changed)
         return through_earlier_types(write, types)
 
@@ -255,7 +247,7 @@ class ColumnsOverTime:
                 read_as_before(node, names)
 
     def _follows_dropped(self, write: Write, name: str, source: Reference) -> bool:
-        """The graph does if a statement filled the column. A raw one has no place in it."""
+        """Note a read of a dropped column. The graph follows it only if a statement filled it."""
         gap = Gap(
             write.location,
             f'{self.name} reads "{name}", which is later dropped from {source.name}, '
@@ -274,7 +266,7 @@ def _other_defaults(
     before: Sequence[Column], later: Sequence[ColumnEdit], final: Sequence[Column], script: Script
 ) -> dict[str, Column]:
     """By their final names: the columns whose default the later edits change, as they were."""
-    then = {later_name(column.name, later): column for column in before if later}
+    then = {later_name(column.name, later): column for column in before}
     for at, edit in enumerate(later):
         if edit.adds and edit.changes:
             then.setdefault(later_name(edit.column, later[at:]), Column(**edit.changes))

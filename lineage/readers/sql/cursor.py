@@ -38,7 +38,7 @@ class Name(NamedTuple):
 
     @property
     def without_database(self) -> str:
-        """As functions and types are known."""
+        """Schema and name, which is how functions and types are looked up."""
         return table_name(self.schema, self.relation)
 
     def schemas(self, search_path: tuple[str, ...]) -> list[str]:
@@ -77,8 +77,12 @@ class Cursor:
         return word_at(self.tokens, self.at + ahead)
 
     def words(self) -> set[str]:
-        """Those of the rest."""
+        """The unquoted words of the rest, in upper case."""
         return set(map(word_of, self.tokens[self.at :]))
+
+    def all_texts(self) -> set[str]:
+        """The texts of all its tokens in lower case, quoted ones too."""
+        return {token.text.lower() for token in self.tokens}
 
     def at_string(self) -> bool:
         return bool(self) and self.tokens[self.at].token_type in STRINGS

@@ -20,7 +20,7 @@ _MOVES_NO_DATA = re.compile(
     r"|create_(hypertable|distributed_table|reference_table)|add_compression_policy"
 )
 """Functions of PostgreSQL and its extensions, which scripts call for their effect."""
-CATALOG = re.compile(r"pg_|information_schema\.")
+_CATALOG = re.compile(r"pg_|information_schema\.")
 
 
 def pin_later_tables(script: Script) -> None:
@@ -54,7 +54,7 @@ class GapBuilder:
             if not function.body and function.definition:
                 one = Unfollowed(_function_gap(function), [function_code(function)])
                 gap, called = self.gap_of(one), routines_called(one.codes, script)
-                reads = tuple(name for name in gap.reads if not CATALOG.match(name))
+                reads = tuple(name for name in gap.reads if not _CATALOG.match(name))
                 calls = tuple(dict.fromkeys(code.routine for code in called))
                 reads_any = bool(function.lowering and gap.reads_any) and not (
                     _writes(gap) or self._heirs(self._tables)

@@ -21,15 +21,9 @@ from lineage.model.table import VALUE
 from lineage.model.versions import DROPPED, Effect
 from lineage.readers.definitions import Deferred
 from lineage.readers.sql.child_tables import ParentRead, parent_reads
-from lineage.readers.sql.column_edits import (
-    edited,
-    later_name,
-)
+from lineage.readers.sql.column_edits import edited, later_name
 from lineage.readers.sql.columns_over_time import ColumnsOverTime
-from lineage.readers.sql.combine_inserts import (
-    combine,
-    copy_of,
-)
+from lineage.readers.sql.combine_inserts import combine, copy_of
 from lineage.readers.sql.copy_options import loading_of
 from lineage.readers.sql.create_type import type_constraints
 from lineage.readers.sql.final_names import FinalNames
@@ -119,7 +113,7 @@ class TableBuilder(ColumnsOverTime):
         super().__init__(scripted, script, final_names, others)
         self.parent_reads: Mapping[Write | Function, list[ParentRead]] = {}
         self._copies: dict[Write, Write] = {}
-        """Of the writes whose trees the table's query has taken over."""
+        """Copies of the writes whose trees the table's query has taken over."""
         self._outside_reads: list[ParentRead] = []
         self._linked: Table | None = None
         for reference in scripted.references():
@@ -132,7 +126,7 @@ class TableBuilder(ColumnsOverTime):
         return [n for n in names if n in known and n != self.name and (self.name, n) not in early]
 
     def add_as_external(self, known: Collection[str]) -> None:
-        """Unless another language defines it. It may have more columns than its writes name."""
+        """Add it, unless another language defines it. It may have columns that no write names."""
         scripted = self.scripted
         if self.name not in known:
             columns, database = tuple(self.first_columns), scripted.name.database

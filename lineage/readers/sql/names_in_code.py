@@ -53,9 +53,9 @@ class Mentions:
     calls: list[Name] = field(default_factory=list)
     """Every name before a bracket."""
     runs: list[Name] = field(default_factory=list)
-    """Those that are called for their effect."""
+    """The routines that are called for their effect."""
     verb: str = ""
-    """Of the first statement that writes."""
+    """The verb of the first statement that writes."""
     given_sql: Name | None = None
     """A function that is handed SQL as text."""
     reads_any: bool = False
@@ -64,7 +64,7 @@ class Mentions:
     exports: bool = False
     adds_constraints: bool = False
     drops_or_renames: bool = False
-    """A column, a partition or a table."""
+    """It drops or renames a column, a partition or a table."""
     queries: int = 0
     """How many of its statements could hold a subquery."""
 
@@ -88,7 +88,7 @@ def mentions_in_text(text: str, dialect: str) -> Mentions:
 
 
 def mentions_in_built(texts: Iterable[str], code: Cursor) -> Mentions:
-    """Of dynamic SQL, whose texts have holes."""
+    """What dynamic SQL names. Its texts have holes."""
     found = Mentions()
     for text in texts:
         _Scan(code, found, in_body=True).scan_built(text)

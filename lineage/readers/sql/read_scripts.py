@@ -112,7 +112,7 @@ def _read_plain(file: SourceFile, batches: list[list[Block]], script: Script) ->
 
 
 def _note_late_errors(parsed: Mapping[str, list[list[Block]]], script: Script) -> None:
-    """Those that were found after their statement had been read."""
+    """Note the errors that were found after their statement had been read."""
     noted = {one.gap.error for one in script.unfollowed}
     for error in [
         one for one in script.diagnostics if one.severity == "error" and one not in noted

@@ -13,13 +13,7 @@ from lineage.readers.definitions import Definitions
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.names_in_code import Mentions
 from lineage.readers.sql.run_order import Place, RunOrder
-from lineage.readers.sql.script_table import (
-    Reference,
-    ScriptTable,
-    TimeSetting,
-    TypeRules,
-    Write,
-)
+from lineage.readers.sql.script_table import Reference, ScriptTable, TimeSetting, TypeRules, Write
 from lineage.readers.sql.variables import Variables
 from lineage.sql.dialects import Traits, traits_of
 from lineage.sql.names import table_key, table_references
@@ -46,12 +40,12 @@ class Unfollowed:
     tables: dict[Name, list[Reference]] = field(default_factory=dict)
     """What each name meant when the statement ran."""
     earlier_routines: list[Code] = field(default_factory=list)
-    """Those that it called, as they were then."""
+    """The routines that it called, as they were then."""
     fired_by: Name | None = None
     """For a trigger or a rule, its table."""
     events: frozenset[str] = frozenset()
     place: Place = Place()  # noqa: RUF009 (it is a tuple)
-    """For those too: the words that name what fires it, and where it was created."""
+    """For a trigger or a rule: the words that name what fires it, and where it was created."""
     is_followed: bool = False
     """It has lineage, and is a gap only to `run` and `trace`."""
     needs_writes: bool = False
@@ -69,7 +63,7 @@ class Script:
     functions: dict[tuple[str, ...], Function] = field(default_factory=dict)
     """By name and parameter types."""
     retired_functions: set[Function] = field(default_factory=set)
-    """Those that were renamed, and that earlier statements still call by their old names."""
+    """Functions that were renamed, and that earlier statements still call by their old names."""
     waiting: list[tuple[Reference, Callable[[ScriptTable], None], str]] = field(
         default_factory=list
     )
@@ -93,9 +87,9 @@ class Script:
     database: str = ""
     search_path: tuple[str, ...] = ()
     own_schema: str = ""
-    """That of the running routine, where it is only searched."""
+    """The running routine's schema, which is searched but gets no new tables."""
     time_settings: tuple[TimeSetting, ...] = ()
-    """Those of the session that differ from a run's."""
+    """The session's settings that differ from a run's."""
     variables: Variables = field(default_factory=Variables)
     order: RunOrder = field(default_factory=RunOrder)
     last_steps: list[Callable[[], None]] = field(default_factory=list)
@@ -125,7 +119,7 @@ class Script:
         return {table.name for table in self.definitions.tables}
 
     def start_file(self, name: str) -> None:
-        """Each has a session of its own."""
+        """Each file has a session of its own."""
         self.database, self.search_path, self.time_settings = "", (), ()
         self.order.start_file(name)
 

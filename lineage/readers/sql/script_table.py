@@ -172,7 +172,7 @@ class ScriptTable:
     edits: list[ColumnEdit] = field(default_factory=list)
     definition: Write | None = None
     inserts: list[Write] = field(default_factory=list)
-    """Those that `run` can follow."""
+    """The inserts that `run` can follow."""
     changes: list[Write] = field(default_factory=list)
     """All its other writes."""
     place: Place = field(default_factory=Place)
@@ -195,7 +195,7 @@ class ScriptTable:
     hides_another: bool = False
     """It is temporary, and has the name of a permanent table."""
     views: "list[ScriptTable]" = field(default_factory=list)
-    """Those that read it."""
+    """The views that read it."""
     is_read: bool = False
     """A statement has taken rows from it."""
     is_file: bool = False
@@ -215,7 +215,7 @@ class ScriptTable:
     partition: Partition | None = None
     description: str = ""
     time_settings: tuple[TimeSetting, ...] = ()
-    """Those under which it was created or altered."""
+    """The settings under which it was created or altered."""
     dropped_in: str = ""
     """The file that dropped it."""
     replaced: bool = False

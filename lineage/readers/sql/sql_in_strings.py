@@ -41,7 +41,7 @@ def takes_sql(tokens: Tokens, bracket: int) -> bool:
 
 
 def strings_of_program(text: str) -> tuple[list[str], bool]:
-    """Those that code in another language may give the database, and whether it builds others."""
+    """The strings that code in another language may send as SQL, and whether it builds others."""
     calls = list(_DATABASE_CALL.finditer(text))
     prepares = any("prepare" in call[1] for call in calls)
     is_built = any(

@@ -68,6 +68,10 @@ def with_named_outputs(query: exp.Query) -> exp.Query:
     return query
 
 
+def has_row(step: str) -> exp.Expr:
+    return trees.exists(trees.table(step), exp.true())
+
+
 def is_one_value(query: exp.Query) -> bool:
     """Whether it is `SELECT value`, without any clause."""
     return len(query.selects) == sum(map(bool, query.args.values())) == 1

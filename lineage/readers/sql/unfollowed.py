@@ -11,12 +11,7 @@ from functools import lru_cache
 from lineage.graph_search import reachable
 from lineage.model import Diagnostic, Function, Gap, Location
 from lineage.readers.sql.cursor import Cursor, Name
-from lineage.readers.sql.names_in_code import (
-    Mentions,
-    every_name,
-    mentions_in,
-    mentions_in_text,
-)
+from lineage.readers.sql.names_in_code import Mentions, every_name, mentions_in, mentions_in_text
 from lineage.readers.sql.script import Code, Script, Unfollowed
 from lineage.readers.sql.sql_in_strings import passes_sql_text
 from lineage.sql.dialects import traits_of
@@ -79,7 +74,7 @@ def note(gap: Gap, code: Code, script: Script) -> Unfollowed:
 
 
 def note_routine(cursor: Cursor, script: Script, *, is_task: bool = False) -> None:
-    """From the name of a procedure or a task on. A procedure waits for a call."""
+    """The cursor is at the name of a procedure or a task. A procedure only acts when called."""
     code = code_of(cursor, script)
     name = script.placed(cursor.name())._replace(database="")
     code.routine = str(name)
@@ -151,7 +146,7 @@ def read_search_path(cursor: Cursor) -> tuple[str, ...]:
 
 
 def routines_called(codes: Iterable[Code], script: Script) -> list[Code]:
-    """Directly or not."""
+    """The routines that the codes call, directly or not."""
     first = routines_named((name for code in codes for name in code.mentions.calls), script)
     return list(reachable(first, lambda code: routines_named(code.mentions.calls, script)))
 

@@ -3,12 +3,7 @@
 from sqlglot import exp
 
 from lineage.model.versions import Effect
-from lineage.readers.sql.add_writes import (
-    Rows,
-    add_change,
-    add_write,
-    from_items,
-)
+from lineage.readers.sql.add_writes import Rows, add_change, add_write, from_items
 from lineage.readers.sql.change_rows import (
     RETURNS,
     has_column,

@@ -10,7 +10,7 @@ from lineage.model.versions import STEP_MARK
 from lineage.readers.sql.cursor import Cursor, phrases
 from lineage.readers.sql.procedural.code_state import FETCHED, ROW_COUNT, Session
 from lineage.readers.sql.procedural.stored_code import variable_name
-from lineage.readers.sql.step_tables import assign, guard, is_one_value
+from lineage.readers.sql.step_tables import assign, guard, has_row, is_one_value
 from lineage.readers.sql.variables import Variable
 from lineage.sql import trees
 from lineage.sql.parse.tokens import on_this_level, word_at, written
@@ -196,7 +196,7 @@ def select_into(
 
 
 def assigning_outputs(query: exp.Query, session: Session) -> list[Assignee]:
-    """Of `SELECT @a = x` or `SELECT @a := x`, which is left with only those values."""
+    """The variables that `SELECT @a = x` or `@a := x` sets. The query keeps only their values."""
     targets, values = [], []
     for output in query.selects:
         node = output.unalias() if isinstance(output.unalias(), exp.PropertyEQ) else output
@@ -219,9 +219,7 @@ def note_rows(
     names = (ROW_COUNT, FETCHED) if is_fetch else (ROW_COUNT,)
     for variable in filter(None, map(session.variables.get, names)):
         counted = trees.select({"rows": trees.count_rows()}, step)
-        rows = trees.select(
-            {"rows": exp.Subquery(this=counted)}, where=trees.exists(trees.table(step), exp.true())
-        )
+        rows = trees.select({"rows": exp.Subquery(this=counted)}, where=has_row(step))
         assign(session.steps[variable.step], rows, code, session.script)
     frame = session.frames[-1]
     declared, frame.without_rows = frame.without_rows, []

@@ -67,7 +67,7 @@ def _call_for_each_row(
 
 
 def note_calls(code: Cursor, session: Session) -> None:
-    """Those of a statement that writes. `settle_calls` takes back the gaps that are none."""
+    """Note a gap for each function that a write calls. `settle_calls` drops the harmless ones."""
     if session.script.purpose:
         return
     if not session.routines or (code := code.restarted()).words().isdisjoint(_WITH_QUERIES):
@@ -90,7 +90,7 @@ def note_calls(code: Cursor, session: Session) -> None:
 
 
 def settle_calls(session: Session) -> None:
-    """A function's one lineage starts at its tables' last state, and has none of its writes."""
+    """Keep a call's gap only if the function writes, or if its tables change after the call."""
     script, harmless = session.script, set()
     tables: dict[str, list[ScriptTable]] = {}
     for table in script.tables if session.calls_in_queries else ():

@@ -124,10 +124,10 @@ class Session(Values, ABC):
 
     @abstractmethod
     def rows_from(self, code: Cursor) -> exp.Query:
-        """Those of a query, of a write, of a cursor or of dynamic SQL."""
+        """The rows of a query, of a write, of a cursor or of dynamic SQL."""
 
     def routines_named(self, name: Name, kinds: Sequence[str] = ()) -> list[StoredCode]:
-        """The nearest ones. Without a schema, the caller's may be any."""
+        """The nearest routines of this name. Without a schema, those of any schema may do."""
         scopes, path = self.variables.scopes, self.script.search_path
         defaults = ("public", self.script.traits.default_schema)
         schema = "" if name.schema.lower() in defaults else name.schema.lower()
@@ -157,7 +157,7 @@ class Session(Values, ABC):
 
     @contextmanager
     def scheduled(self, routine: StoredCode) -> Iterator[None]:
-        """Code that nothing calls."""
+        """Follow a routine that nothing calls, in a session of its own, as a scheduler would."""
         known, self.is_scheduled = dict(self.variables.known), True
         self.statement_count, self.transaction, self.session_start = 0, None, self.order.now
         self.script.start_file(routine.definition.code.file.name)
@@ -278,7 +278,7 @@ class Session(Values, ABC):
             for fault in error.diagnostics:
                 note_error(replace(fault, severity="warning") if is_built else fault, code, script)
             found.reads_any = found.writes_any = written.peek() in ("EXEC", "EXECUTE")
-            words = self.routines.keys() & {token.text.lower() for token in code.tokens}
+            words = self.routines.keys() & code.all_texts()
             named = (one for word in sorted(words) for one in self.routines[word])
             called += dict.fromkeys(r for one in named for r in one.with_named(self.routines))
         else:

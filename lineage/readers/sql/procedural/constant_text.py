@@ -67,7 +67,7 @@ _FUNCTIONS: dict[str, Callable[..., str]] = {
 
 
 def outcome(test: exp.Expr) -> bool | None:
-    """Of a test on literals, if it is the same whatever their types and collation.
+    """The result of a test on literals, if it is the same whatever their types and collation.
 
     >>> from sqlglot import parse_one
     >>> [outcome(parse_one(one)) for one in ("upper('a') IN ('A')", "1 = 0 AND x", "'a' = 'A'")]

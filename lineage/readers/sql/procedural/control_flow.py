@@ -253,7 +253,7 @@ def _keeps_state(body: Sequence[Block]) -> bool:
 
 
 def read_bounds(head: Cursor) -> tuple[Cursor, Cursor] | None:
-    """Of `1..n` or `1 TO n`. The first dot may be the end of a number."""
+    """The bounds of `1..n` or `1 TO n`. The first dot may be the end of a number."""
     head.take("REVERSE")
     for at in on_this_level(head.tokens, head.at):
         word, before = head.peek(at - head.at), head.peek(at - head.at - 1)

@@ -23,7 +23,7 @@ _KINDS = ("PROCEDURE", "PROC", "FUNCTION", "ROUTINE", "TRIGGER", "TASK", "EVENT"
 
 
 def register(block: Definition, session: Session, *, is_early: bool = False) -> StoredCode:
-    """It takes the place of its namesake. An early one leaves that to the statement itself."""
+    """It replaces any with its signature, unless it is noted early, before its file is read."""
     script, head, scopes = session.script, block.head.restarted(), session.variables.scopes
     name = Name.of(head.parts())
     namesakes = session.routines.setdefault(name.relation.lower(), [])
@@ -108,7 +108,7 @@ def _define_package(block: Definition, session: Session) -> None:
 def note_change(code: Cursor, session: Session) -> None:
     """What a plain statement does to a routine: PREPARE, DROP, COMMENT, DISABLE and ENABLE."""
     if code.peek() in ("ALTER", "DISABLE", "ENABLE", "SET"):
-        _switch_triggers({token.text.lower() for token in code.tokens}, session)
+        _switch_triggers(code.all_texts(), session)
     elif code.peek() == "PREPARE" and not session.language.blocks_in_scripts:
         code.at += 1
         head = code.until(("AS",))
@@ -180,7 +180,7 @@ def list_routines(session: Session, gaps: GapBuilder) -> None:
 
 
 def _tables(routine: StoredCode, session: Session, gaps: GapBuilder) -> list[set[str]]:
-    """Those that it reads, and those that it writes."""
+    """The tables that it reads, and those that it writes."""
     found, script = [set[str](), set[str]()], session.script
     for first, last in routine.stretches:
         for names, references in zip(found, script.tables_between(first, last), strict=True):
@@ -194,7 +194,7 @@ def _tables(routine: StoredCode, session: Session, gaps: GapBuilder) -> list[set
 
 
 def _words(routine: StoredCode) -> list[str]:
-    """Without layout, comments, semicolons, and the words before its name."""
+    """Its code without layout, comments, semicolons, and the words before its name."""
     own = routine.after_name.tokens
     is_quoted = bool(routine.body) and not routine.definition.body
     longest = max(own, key=lambda token: len(token.text), default=None) if is_quoted else None

@@ -15,11 +15,7 @@ from lineage.readers.sql.procedural.assignments import note_rows
 from lineage.readers.sql.procedural.calls_in_queries import settle_calls, with_calls_made
 from lineage.readers.sql.procedural.code_state import ROW_COUNT, Frame, Session
 from lineage.readers.sql.procedural.declarations import declare_row_count, read_declaration
-from lineage.readers.sql.procedural.define_routines import (
-    define,
-    note_change,
-    register,
-)
+from lineage.readers.sql.procedural.define_routines import define, note_change, register
 from lineage.readers.sql.procedural.plain_statements import follow_plain, rows_from
 from lineage.readers.sql.procedural.routine_calls import call, follow_shared
 from lineage.readers.sql.procedural.stored_code import StoredCode
@@ -80,9 +76,8 @@ class BlockFollower(Session):
             return
         for block in batch[:1] if self.language.row_counts else ():
             codes = (one.code for one in batch if not isinstance(one, blocks.Definition))
-            declare_row_count(
-                {t.text.lower() for code in codes for t in code.tokens}, block.code, self
-            )
+            texts = {text for code in codes for text in code.all_texts()}
+            declare_row_count(texts, block.code, self)
         with self.target("script"):
             self.follow_all(batch)
         self.is_reached = True
@@ -145,12 +140,8 @@ class BlockFollower(Session):
     def _after_write(self, event: str, table: Reference, rows: Rows) -> None:
         if self.variables.get(ROW_COUNT) and not (table.table and table.table.label):
             step = rows("old" if event == "DELETE" else "new")
-            note_rows(
-                step.name.relation,
-                Cursor([], step.file, self.script.dialect, step.location.line),
-                self,
-                handlers=False,
-            )
+            place = Cursor([], step.file, self.script.dialect, step.location.line)
+            note_rows(step.name.relation, place, self, handlers=False)
         if self._triggers:
             fire_all(list(self._defined_triggers()), event, table, rows, self)
 
@@ -164,7 +155,7 @@ class BlockFollower(Session):
         return rows_from(code, self)
 
     def _follow_uncalled(self) -> None:
-        """A scheduler calls them."""
+        """Follow the routines that no script calls, since a scheduler may."""
         done: set[StoredCode] = set()
         while routines := [r for found in self.routines.values() for r in found if r not in done]:
             done.update(routines)  # they may define further ones
@@ -178,7 +169,7 @@ class BlockFollower(Session):
                 step.columns.append(Column(UNKNOWN_COLUMNS, step.location))
 
     def _follow_each(self, routines: list[StoredCode]) -> None:
-        """Those that others call come last, and are then mostly done."""
+        """Routines that others call come last, and are then mostly done."""
         named = {word for one in routines for word in one.words - {one.name.relation.lower()}}
         routines.sort(key=lambda r: (r.name.relation.lower() in named, "create" not in r.words))
         triggered = {one.function.relation for one in self._triggers.values() if one.function}

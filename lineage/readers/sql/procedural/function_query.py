@@ -16,11 +16,7 @@ from lineage.readers.definitions import SourceFile
 from lineage.readers.sql.cursor import Cursor
 from lineage.readers.sql.procedural import blocks
 from lineage.readers.sql.procedural.first_row import first_row_values
-from lineage.readers.sql.procedural.function_scope import (
-    FunctionScope,
-    Local,
-    LocalValues,
-)
+from lineage.readers.sql.procedural.function_scope import FunctionScope, Local, LocalValues
 from lineage.readers.sql.procedural.named_values import NamedValues
 from lineage.readers.sql.procedural.stored_code import (
     AFTER_RETURNS,
@@ -50,7 +46,7 @@ class _Exit:
     """The branches that it is in. Earlier exits come first, so it need not test for those."""
     value: exp.Expr
     arguments: list[exp.Expr] = field(default_factory=list)
-    """If it is a call of the function itself."""
+    """The arguments, if the function returns a call of itself."""
 
 
 def function_query(function: Function, project: Project) -> exp.Query:
@@ -240,7 +236,7 @@ class _Lowering(FunctionScope):
         self._store(self.found, exp.Exists(this=rows))
 
     def _message(self, code: Cursor) -> exp.Expr:
-        """Of RAISE, with its values where those can be written as text on every engine."""
+        """The message of RAISE, with those of its values that every engine can write as text."""
         if not code.at_string():
             return trees.literal(" ".join(code.rest().text.split()) or "RAISE")
         first, *texts = (

@@ -94,7 +94,7 @@ class NamedValues:
         return size(result) < _SHORT
 
     def _kept(self, last: _Named, is_plain: bool) -> set[str]:
-        """Those that keep their names. Any other is written in its one place."""
+        """The values that keep their names. Any other is written in its one place."""
         uses, kept = Counter(node.name for node in _references(last.value)), set[str]()
         for name, named in () if is_plain else reversed(self._named.items()):
             if not uses[name]:

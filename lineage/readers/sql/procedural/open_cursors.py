@@ -28,7 +28,7 @@ def open_declared(variable: Variable, code: Cursor, session: Session) -> None:
     declared, query, scopes = variable.cursor
     code.take("USING")
     arguments = read_arguments(code.group(), session) if code.peek() == "(" else ()
-    listed = declared.restarted().group().items() if declared.peek() == "(" else []
+    listed = declared.restarted().bracketed_items()
     names = [variable_name(item).lower() for item in listed]
     names += (f"${at}" for at in range(len(names) + 1, len(arguments) + 1))
     own = {name: session.new_variable(name, code) for name in names}

@@ -98,7 +98,7 @@ def _sql(code: Cursor, session: Session) -> None:
 
 
 def _written_rows(code: Cursor, width: int, session: Session) -> ScriptTable | None:
-    """Those of its RETURNING, or of the SELECT after a WITH that writes."""
+    """The step with the rows of its RETURNING, or of the SELECT after a WITH that writes."""
     rest = code.restarted()
     rest.until(("SELECT", *WRITES))
     if rest.peek() != "SELECT" or not width:
@@ -114,7 +114,7 @@ def _dispatch(code: Cursor, session: Session) -> None:
     if verb in ("DROP", "TRUNCATE") or (
         verb in ("DELETE", "UPDATE") and "WHERE" not in code.words()
     ):
-        session.emptied.update(token.text.lower() for token in code.tokens)
+        session.emptied.update(code.all_texts())
     is_sure = session.script.purpose is Purpose.RUN_IN_ORDER and not session.guards
     if session.is_script or is_sure or not _changes_no_rows(code, session):
         first = len(session.script.uses)
@@ -153,8 +153,8 @@ def _changes_no_rows(code: Cursor, session: Session) -> bool:
 
 
 def _query(code: Cursor, targets: list[assignments.Assignee], session: Session) -> None:
-    """In a script, a query that neither sets nor calls anything is none of ours."""
-    called = (token.text.lower() in session.routines for token in code.tokens)
+    """In a script, a query that neither sets nor calls anything is read as plain SQL."""
+    called = (text in session.routines for text in code.all_texts())
     sets = session.language.mark == "@" and session.variables.named_in(code)
     if session.is_script and not (targets or sets or any(called)):
         _dispatch(code, session)
@@ -327,7 +327,7 @@ def _do(code: Cursor, session: Session) -> None:
     elif (body := quoted_blocks(code, "DO", "PLPGSQL")) is None:
         raise NotFollowedError("DO in another language", "write it in PL/pgSQL", mentions_in(code))
     else:
-        words = {token.text.lower() for block in body for token in block.code.tokens}
+        words = {text for block in body for text in block.code.all_texts()}
         with session.scope(outer=()):
             follow_frame(Frame(), body, words, code, session)
 

@@ -63,7 +63,7 @@ def call_named(name: Name, arguments: Arguments, code: Cursor, session: Session)
     fitting = [one for one in session.routines_named(name) if one.places_of(names) is not None]
     if not fitting or any(one.body is None for one in fitting):
         fix = "write it in SQL, and give it the arguments that it declares"
-        raise NotFollowedError(f"the call of {name}", fix, Mentions(calls=[name], runs=[name]))
+        raise _not_followed(name, f"the call of {name}", fix)
     if len(fitting) == 1:
         return call(fitting[0], arguments, code, session).result
     result = session.new_variable(str(name), code)
@@ -75,11 +75,15 @@ def call_named(name: Name, arguments: Arguments, code: Cursor, session: Session)
     return result
 
 
+def _not_followed(routine: Name, what: str, fix: str) -> NotFollowedError:
+    return NotFollowedError(what, fix, Mentions(calls=[routine], runs=[routine]))
+
+
 def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session: Session) -> Frame:
     """Without `arguments`, nothing is known of them."""
     if len(session.frames) > _DEEPEST or session.statement_count > _MOST_STATEMENTS:
         what, fix = f"this call of {routine.name}, among so many,", "make fewer nested calls"
-        raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
+        raise _not_followed(routine.name, what, fix)
     session.statement_count += 1
     if caller := session.frames[-1].routine:
         caller.calls[routine] = None
@@ -91,7 +95,7 @@ def call(routine: StoredCode, arguments: Arguments | None, code: Cursor, session
     active = next((frame for frame in session.frames if frame.routine is routine), None)
     if active and session.script.purpose:
         what, fix = f"this call of {routine.name} by itself", "write it as a recursive query"
-        raise NotFollowedError(what, fix, Mentions(calls=[routine.name], runs=[routine.name]))
+        raise _not_followed(routine.name, what, fix)
     if not active and arguments is not None and (shared := _shared(routine, session)):
         _add_call(shared, given, code, session)
         return shared[0]
@@ -168,7 +172,7 @@ def _shared(routine: StoredCode, session: Session) -> tuple[Frame, ScriptTable] 
 
 
 def _tables_of(routine: StoredCode, session: Session) -> list[Reference]:
-    """Those that its first call read or wrote, also temporary ones."""
+    """The tables that its first call read or wrote, also temporary ones."""
     uses = session.script.uses_between(*routine.stretches[0])
     return [one for _, one, _ in uses if not (one.table and one.table.label)]
 

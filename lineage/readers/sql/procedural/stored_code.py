@@ -100,7 +100,7 @@ class StoredCode:
     after_name: Cursor
     search_path: tuple[str, ...]
     scopes: list[Scope] = field(default_factory=list)
-    """Those of its package, or of the routine in which it is declared."""
+    """The scopes of its package, or of the routine in which it is declared."""
     description: str = ""
     is_local: bool = False
     is_early: bool = True
@@ -115,7 +115,7 @@ class StoredCode:
     """The first and last moment of each time that it was followed."""
     calls: dict["StoredCode", None] = field(default_factory=dict)
     function_keys: set[tuple[str, ...]] = field(default_factory=set)
-    """Its own in `Script.functions`."""
+    """Its keys in `Script.functions`."""
     fired_by: Reference | None = None
     gaps: list[Unfollowed] = field(default_factory=list)
 
@@ -148,13 +148,13 @@ class StoredCode:
 
     @property
     def inputs(self) -> list[WrittenParameter]:
-        """Those that a call gives."""
+        """The parameters that a call gives."""
         gives_all = self.kind == "PROCEDURE" or not self.after_name.traits.unnamed_parameters
         return [one for one in self.parameters if gives_all or one.mode != "OUT"]
 
     @property
     def returns(self) -> Cursor:
-        """From the type on."""
+        """The type that it returns, as written."""
         head = self._head[1].restarted()
         head.until(("RETURNS", "RETURN"))
         head.take("RETURNS SETOF", "RETURNS", "RETURN")
@@ -186,12 +186,12 @@ class StoredCode:
 
     @cached_property
     def words(self) -> set[str]:
-        """Those of its body, in lower case."""
+        """The words of its body, in lower case."""
         return set(self._body_words)
 
     @cached_property
     def called_words(self) -> set[str]:
-        """Those that stand where a routine's name does."""
+        """The words that stand where a routine's name does."""
         words = ["", *self._body_words, ""]
         return {
             word

@@ -21,7 +21,7 @@ from lineage.readers.sql.run_order import Place
 from lineage.readers.sql.script import Code, Script
 from lineage.readers.sql.script_table import Reference, ScriptTable, Write
 from lineage.readers.sql.splice_clauses import Part, listed, spliced
-from lineage.readers.sql.step_tables import assign, guard
+from lineage.readers.sql.step_tables import assign, guard, has_row
 from lineage.readers.sql.table_queries import all_rows
 from lineage.readers.sql.unfollowed import add_code
 from lineage.readers.sql.variables import Variable
@@ -39,7 +39,7 @@ class Trigger:
     target: Reference
     events: frozenset[str]
     columns: frozenset[str]
-    """Those after UPDATE OF."""
+    """The columns that UPDATE OF lists."""
     comes_first: bool
     """It runs before the write, and may change the new rows."""
     replaces_write: bool
@@ -145,7 +145,7 @@ def _without_generated(written: Reference) -> list[str]:
 def _writes_since(
     start: int, written: Reference, event: str, script: Script
 ) -> dict[Write, ScriptTable]:
-    """Those that fire the triggers. MERGE reads its changed rows back from its table."""
+    """The writes that fire the triggers. MERGE reads its changed rows back from its table."""
     uses = script.uses_between(start, script.order.now)
     tables = [reference.table for _, reference, is_written in uses if is_written]
     return {
@@ -235,7 +235,7 @@ def _follow(
             variable = Variable(name, step.name.relation, is_table, not is_table, is_typed=True)
             scope.names[name] = scope.names[name.lstrip(":")] = variable
             records |= {} if is_table else {side: variable}
-        exists = trees.exists(trees.table(steps[sides[0]].name.relation), trees.all_of([]))
+        exists = has_row(steps[sides[0]].name.relation)
         test = condition(trigger.test, session) if trigger.test else None
         for caller in (trigger.routine, session.frames[-1].routine):
             if caller and runs is not trigger.routine:

@@ -51,14 +51,14 @@ def step_of(table: ScriptTable, write: Write, of: str = "") -> ScriptStep:
     return ScriptStep(of, statement, place.calls)
 
 
-class Steps:
-    """Those of all tables."""
+class RunSteps:
+    """The steps of all tables, with their names, their guards and the sequences that they use."""
 
     def __init__(self, script: Script, counters: Mapping[str, Counter | None]) -> None:
         self.script, self.definitions = script, script.definitions
         self.numbering = Numbering(counters)
         self.names: dict[ScriptTable, str] = {}
-        """Of the steps that hold a statement's new or changed rows."""
+        """The names of the steps that hold a statement's new or changed rows."""
         self.guards: dict[str, str] = {}
         self.read_again = {write for step in script.tables for write in step.changed_by}
         self._taken = {table.name.lower() for table in self.definitions.tables}
@@ -153,7 +153,7 @@ class Steps:
     def check_references(
         self, builder: TableBuilder, key: ScriptForeignKey, child: str, parent: str, write: Write
     ) -> None:
-        """A foreign key, between two steps or tables, after a statement."""
+        """Add a step that checks a foreign key between two steps or tables, after a statement."""
 
         def lower() -> Lowered:
             tables, other = builder.tables, key.table.table
@@ -179,6 +179,6 @@ class Steps:
         self.add(name, builder, write.location, [child, parent], lower)
 
     def make_step(self, builder: TableBuilder) -> None:
-        """Of a table that one query fills, and that is gone in the end."""
+        """Make a step of a table that one query fills, and that is gone in the end."""
         table, name = builder.scripted, builder.name
         self.definitions.script_steps[name] = step_of(table, table.writes[-1], name)

@@ -16,7 +16,7 @@ _TESTS = {exp.LT: operator.lt, exp.LTE: operator.le, exp.GT: operator.gt, exp.GT
 
 
 def day_of(value: exp.Expr) -> date | None:
-    """Of a date that is written out, with whole days and months added or taken."""
+    """The value of a date that is written out, with whole days and months added or taken."""
     value = value.unnest()
     if isinstance(value, exp.Cast) and value.to.is_type("date", "timestamp"):
         return day_of(value.this)
@@ -47,7 +47,7 @@ def with_days_compared(node: exp.Expr) -> exp.Expr:
 
 
 def row_count(query: exp.Expr, most: int) -> int | None:
-    """Of VALUES, or of one generate_series or unnest of constants."""
+    """The number of rows of VALUES, or of one generate_series or unnest of constants."""
     sources = [n for n in query.walk() if isinstance(n, exp.Values | exp.Unnest) or returns_rows(n)]
     clauses = {key for one in query.find_all(exp.Select) for key in one.args if one.args[key]}
     is_stored = any(isinstance(table.this, exp.Identifier) for table in query.find_all(exp.Table))

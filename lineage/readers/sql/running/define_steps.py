@@ -14,17 +14,12 @@ from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.finish_tables import TableBuilder
 from lineage.readers.sql.run_order import Place
 from lineage.readers.sql.running import row_edits
-from lineage.readers.sql.running.add_steps import Lowered, Steps, stand_in, stem_of, step_of
+from lineage.readers.sql.running.add_steps import Lowered, RunSteps, stand_in, stem_of, step_of
 from lineage.readers.sql.running.new_rows import numbered_calls
 from lineage.readers.sql.running.row_ids import ROW_ID, RowIds, named_in
 from lineage.readers.sql.running.step_queries import StepQueries, refusal
 from lineage.readers.sql.running.timelines import CONVERTS, Planned, Timeline
-from lineage.readers.sql.script_table import (
-    Counter,
-    Reference,
-    ScriptTable,
-    Write,
-)
+from lineage.readers.sql.script_table import Counter, Reference, ScriptTable, Write
 from lineage.readers.sql.time_settings import setting_gaps
 from lineage.readers.sql.variables import VALUE
 from lineage.sql import trees
@@ -36,7 +31,9 @@ from lineage.transpile.dialect import HELPER_SCHEMA
 class TableSteps:
     """The versions of one table, and what they need."""
 
-    def __init__(self, steps: Steps, builder: TableBuilder, line: Timeline, is_gone: bool) -> None:
+    def __init__(
+        self, steps: RunSteps, builder: TableBuilder, line: Timeline, is_gone: bool
+    ) -> None:
         self.steps, self.builder, self.line, self.is_gone = steps, builder, line, is_gone
         self.table, self._stem = line.table, stem_of(builder.name)
         self._queries = StepQueries(builder, steps.numbering, steps.guards)
@@ -64,7 +61,7 @@ class TableSteps:
         return write.new_rows.name.relation
 
     def name_at(self, place: Place, edits_seen: int | None = None) -> str:
-        """That of the step that a statement reads. Empty if it reads the table itself."""
+        """The name of the step that a statement reads. Empty if it reads the table itself."""
         count, versions = self.line.seen_at(place, edits_seen), self.line.versions
         if count == len(versions) and not self.is_gone:
             return ""
@@ -78,7 +75,7 @@ class TableSteps:
     def _add(
         self, name: str, at: Location, needs: Iterable[str], lower: Callable[[], Lowered]
     ) -> None:
-        """A table that a query makes has its columns from that."""
+        """Add a step. If a query made the table, the step first takes the columns from that."""
         made = [self.line.versions[0].name] if self.table.definition else []
 
         def with_columns() -> Lowered:
@@ -253,7 +250,7 @@ class TableSteps:
         self._add(name, write.location, [*needs, *counts], lower)
 
     def _earlier(self, at: int) -> str:
-        """A first insert needs none, and neither does a variable's new value."""
+        """The step that a version starts from: none for a first insert or a variable's value."""
         version = self.line.versions[at]
         is_anew = all(w.effect is Effect.REPLACE and not w.place.guard for w in version.writes)
         if at and not (self.table.label and is_anew):
@@ -297,7 +294,7 @@ class TableSteps:
     def _with_rules(
         self, step: Table, write: Write, edits: Sequence[RowEdit] | None, has_keys: bool = True
     ) -> Table:
-        """With the keys and constraints of its time that the edits may break."""
+        """The step with the keys and constraints that held then, and that the edits may break."""
         columns = self.builder.columns_after(self.line.versions[self.version_of[write]].edits)
         then = self.builder.declared(write.table_then or self.table, columns)
         is_whole = edits is None or any(edit.effect is Effect.INSERT for edit in edits)

@@ -28,7 +28,7 @@ from lineage.readers.sql.procedural.stored_code import NOTICE_LEVELS
 from lineage.readers.sql.running.constant_rounds import day_of, row_count, with_days_compared
 from lineage.readers.sql.script import Script
 from lineage.readers.sql.script_table import Counter, Reference, ScriptTable
-from lineage.readers.sql.step_tables import assign, changed_rows, guard, is_one_value
+from lineage.readers.sql.step_tables import assign, changed_rows, guard, has_row, is_one_value
 from lineage.readers.sql.unfollowed import not_followed
 from lineage.readers.sql.variables import VALUE, Variable
 from lineage.sql import trees
@@ -37,7 +37,7 @@ from lineage.sql.names import call_name
 from lineage.sql.parse.tokens import STRINGS
 
 _MOST_ROUNDS = 2_000
-"""Of all loops together."""
+"""The limit for all loops together."""
 _DATE = DataType("date")
 _CURSOR_WORDS = ("FETCH", "MOVE", "OPEN", "RETURN NEXT", "RETURN QUERY")
 _CATALOG_ERRORS = tuple(
@@ -53,7 +53,7 @@ class Restart(NamedTuple):
 
     moment: int
     text: str
-    """It has their names, or those of their tables. In lower case."""
+    """The statement in lower case, which names the sequences or their tables."""
     is_to_start: bool
 
 
@@ -103,7 +103,7 @@ class ExactFollower(BlockFollower):
             self._handlers -= 1
 
     def _compute(self, steps: Iterable[str], code: Cursor) -> None:
-        """Under a handler, even if nothing reads them, since they may fail. Not so timings."""
+        """Under a handler, compute even unread steps, since they may fail. Timings are spared."""
         for step in map(self.steps.__getitem__, steps):
             writes = step.all_writes[-1:]
             is_timing = any(volatility(node) for write in writes for node in write.query.walk())
@@ -115,7 +115,7 @@ class ExactFollower(BlockFollower):
                 )
 
     def _follow_uncalled(self) -> None:
-        """They do not run, and a procedure that was called has been followed."""
+        """Routines that nothing calls do not run, and the others are no gaps."""
         for table in self.script.tables:  # one that nothing reads may still break its rules
             has_required = any(column.not_null for column in table.own_columns)
             has_rules = table.primary_key or table.constraints or has_required
@@ -361,7 +361,7 @@ class ExactFollower(BlockFollower):
         return variable, values
 
     def _constant_rows(self, head: Cursor, block: Loop) -> list[exp.Expr] | None:
-        """The query of each."""
+        """A query for each round's row, if the loop's query has a constant number of rows."""
         head.take("IN")
         changing = may_be_set(block.code.part(len(head.tokens), len(block.code.tokens)))
         if any(variable.name in changing for variable in self.variables.named_in(head.ahead())):
@@ -374,4 +374,4 @@ class ExactFollower(BlockFollower):
 
 
 def _is_empty(step: ScriptTable) -> exp.Expr:
-    return exp.Not(this=trees.exists(trees.table(step.name.relation), exp.true()))
+    return exp.Not(this=has_row(step.name.relation))

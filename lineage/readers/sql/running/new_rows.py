@@ -132,7 +132,7 @@ def _is_one(output: exp.Expr) -> bool:
 
 
 def _listed_rows(query: exp.Query) -> list[list[exp.Expr]] | None:
-    """Those of VALUES, or the one of DEFAULT VALUES or of a SELECT without FROM."""
+    """The rows of VALUES, or the one of DEFAULT VALUES or of a SELECT without FROM."""
     if values := values_of(query):
         return [row.expressions for row in values.expressions]
     has_clauses = any(value for key, value in query.args.items() if key != "expressions")

@@ -14,7 +14,7 @@ from lineage.model.versions import Effect, Purpose
 from lineage.readers.sql.cursor import Name
 from lineage.readers.sql.finish_tables import TableBuilder
 from lineage.readers.sql.run_order import Place
-from lineage.readers.sql.running.add_steps import Steps, stand_in
+from lineage.readers.sql.running.add_steps import RunSteps, stand_in
 from lineage.readers.sql.running.define_steps import TableSteps
 from lineage.readers.sql.running.follow_exactly import ExactFollower
 from lineage.readers.sql.running.new_rows import numbered_calls
@@ -52,7 +52,7 @@ class _Planner:
         self, follower: ExactFollower, builders: Mapping[ScriptTable, TableBuilder]
     ) -> None:
         self.follower, self.script, self.builders = follower, follower.script, builders
-        self.steps = Steps(follower.script, follower.counters)
+        self.steps = RunSteps(follower.script, follower.counters)
         self.is_in_order = self.script.purpose is Purpose.RUN_IN_ORDER
         new_rows = {write.new_rows for _, write in self.script.written}
         self.own = [t for t in builders if not (t.broken or t.is_file or _is_unknown(t))]
@@ -137,7 +137,7 @@ class _Planner:
                     yield table, reference.edits_seen if is_direct and reference.table else None
 
     def _called_reads(self, write: Write) -> Iterator[ScriptTable]:
-        """The same for the functions that it calls."""
+        """The stored tables that the functions which it calls read."""
 
         def through(one: Write) -> Iterator[Write]:
             views = filter(None, map(self.script.target, one.references))
@@ -209,7 +209,7 @@ class _Planner:
         return set(reachable([*(t for t in self.own if not t.is_step), *read], named))
 
     def _with_implied_load(self, line: Timeline) -> Timeline:
-        """A table that nothing fills has its files' rows, and so may one that is used before."""
+        """Start with a load of the table's files, if nothing fills it, or only after it is used."""
         table, writes = line.table, line.writes
         if table.label or table.definition or any(w.effect is Effect.LOAD for w in writes):
             return line
@@ -352,7 +352,7 @@ class _Planner:
             self.steps.refuse(self.steps.name_of(step), step.location, reason, "")
 
     def _check_references(self, child: ScriptTable, key: ScriptForeignKey) -> None:
-        """It must hold after each statement that could break it, with that one's cascades."""
+        """Check the key after each statement that could break it, once its cascades are done."""
         parent, ends = key.table.table, self.follower.statement_ends
         if parent not in self.timelines or not parent or key.since is None:
             return

@@ -28,7 +28,7 @@ def stored_as(value: exp.Expr, column: Column, given: DataType | None = None) ->
 
 
 def with_generated(values: trees.Values, columns: Sequence[Column], alias: str) -> trees.Values:
-    """With the generated columns that read them. Any others are those of the row `alias`."""
+    """The values, and the generated columns that read them. Other columns come from `alias`."""
     row = trees.columns((column.name for column in columns), alias)
     row |= {name: exp.Paren(this=value.copy()) for name, value in values.items()}
     found = dict(values)
@@ -181,7 +181,7 @@ class Upsert:
         return trees.aliased(self.rows(values, among), NEW)
 
     def first_rows(self, names: Iterable[str], among: exp.Expr) -> exp.Select:
-        """Of those that share a key."""
+        """The first of each group of new rows that share a key."""
         is_first = (trees.column(f"lineage_place_{at}").eq(1) for at in range(len(self._keys)))
         return trees.select(trees.columns(names, NEW), self._ranked(among), trees.all_of(is_first))
 

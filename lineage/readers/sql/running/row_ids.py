@@ -22,7 +22,7 @@ def named_in(write: Write, traits: Traits) -> list[exp.Identifier]:
 
 
 class RowIds:
-    """Those of a table with these writes."""
+    """The row ids of a table with these writes."""
 
     def __init__(self, writes: Sequence[Write], traits: Traits, at: Location) -> None:
         self._moves = traits.native

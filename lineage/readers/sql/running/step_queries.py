@@ -20,6 +20,7 @@ from lineage.readers.sql.running.row_edits import NEW, POSITION, Earlier, Upsert
 from lineage.readers.sql.running.row_ids import ROW_ID, RowIds
 from lineage.readers.sql.running.timelines import Planned, empties
 from lineage.readers.sql.script_table import Conflict, Counter, Write
+from lineage.readers.sql.step_tables import has_row
 from lineage.readers.sql.variables import VALUE
 from lineage.sql import trees
 from lineage.sql.annotations import VARIABLES
@@ -63,7 +64,7 @@ class Numbering:
 
 
 def value_of_step(name: str, tables: Mapping[str, Table]) -> exp.Expr:
-    """That of a variable or a count. A small constant is written out."""
+    """What reads the step of a variable or a count. A small constant is written out instead."""
     query = tables[name].query if name in tables else None
     is_bare = query and not any(query.args.get(key) for key in ("from_", "where", "this"))
     if query and is_bare and trees.size(query) <= _LARGEST_CONSTANT:
@@ -134,8 +135,7 @@ class StepQueries:
 
     def guarded(self, query: exp.Select, write: Write) -> exp.Select:
         if write.place.guard:
-            step = trees.table(self._guards[write.place.guard])
-            query.where(trees.exists(step, exp.true()), copy=False)
+            query.where(has_row(self._guards[write.place.guard]), copy=False)
         return query
 
     def defined(self, write: Write) -> exp.Query:
@@ -209,7 +209,7 @@ class StepQueries:
         return value_of_step(step, self._tables) if step else trees.literal(0)
 
     def _keeps_first(self, write: Write) -> bool:
-        """Of new rows that share a key. PostgreSQL only does so for DO NOTHING."""
+        """Whether the first of new rows with one key wins. In PostgreSQL, only with DO NOTHING."""
         conflict, is_native = write.conflict, self._builder.script.traits.native
         return bool(conflict and not (is_native and conflict.update.columns))
 
@@ -218,7 +218,7 @@ class StepQueries:
     def edits(
         self, write: Write, version: Planned, earlier: Table | None
     ) -> tuple[str, list[RowEdit], list[Forbidden]]:
-        """What it calls an earlier row, what it does, and at which rows it fails."""
+        """The write's alias for its table, its edits, and the rows that would make it fail."""
         if write not in self._edits:
             self._edits[write] = self._edits_of(write, self.columns(version.edits), earlier)
         return self._edits[write]
@@ -310,7 +310,7 @@ class StepQueries:
     def _conflicting_keys(
         self, write: Write, conflict: Conflict, columns: Sequence[Column]
     ) -> list[row_edits.Key]:
-        """Those of its time; or those of the end, which another file may have added."""
+        """The keys that the table had then, or else its final ones, which another file may add."""
         for then in filter(None, (write.table_then, self._builder.scripted)):
             table = self._builder.declared(then, columns)
             if keys := [
@@ -355,7 +355,7 @@ class StepQueries:
     def applied(
         self, version: Planned, writes: Sequence[Write], earlier: Table | None
     ) -> tuple[Earlier | None, list[RowEdit], list[Forbidden]]:
-        """Of the writes of one statement."""
+        """The same as `edits`, for all the writes of one statement."""
         found = [self.edits(write, version, earlier) for write in writes]
         alias, *others = dict.fromkeys(filter(None, (own for own, _, _ in found))) or ["held"]
         if others:

@@ -113,7 +113,7 @@ def have_order(one: str, other: str) -> bool:
 
 
 def effective_changes(table: ScriptTable) -> list[Write]:
-    """Without those that empty it before it has got its first rows."""
+    """The table's changes, but for those that empty it before it has got its first rows."""
     writes = sorted(table.all_writes, key=lambda write: write.place.number)
     first = next((w for w in writes if not empties(w)), None)
     start = first.place.number if first and (only_adds(first) or first.conflict) else 0
