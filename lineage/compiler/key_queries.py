@@ -28,6 +28,7 @@ Rows = exp.Query | exp.Table
 
 _RANK, _TAKEN = "_lineage_rank", "_lineage_taken"
 _UNORDERED = frozenset({"json", "jsonb", "xml", "point"})
+_PLAIN = frozenset({"date", "timestamp", "timestamptz", "boolean", "uuid"})
 
 
 def checked_foreign_keys(table: Table, project: Project) -> list[ForeignKey]:
@@ -78,6 +79,49 @@ def judged_rows(
     values[DUPLICATED] = trees.all_of([passes, exp.not_(loses), ranked(DUPLICATED)])
     inner = _ranked(incoming, checked, passed, beside_stored)
     return trees.typed_select(values, trees.aliased(inner, "ranked"))
+
+
+def has_plain_key(incoming: Incoming) -> bool:
+    """Whether a join finds the equal keys that a window does. An array may hold a NULL."""
+    types = [incoming.types[name] for name in incoming.table.primary_key]
+    return bool(types) and all(t and (t.is_number or t.is_text or t.name in _PLAIN) for t in types)
+
+
+def doubtful_rows(incoming: Incoming, rows: exp.Table, *, beside_stored: bool) -> exp.Select:
+    """The rows that fail a check, or share their key with one that does. Only they need ranking."""
+    key = incoming.table.primary_key
+    fails = [trees.is_set(trees.column(REASON, "checked"))]
+    fails += [trees.column(_TAKEN, "checked")] if beside_stored else []
+    failures = exp.Count(this=trees.when(trees.any_of(fails), trees.literal(1)))
+    doubts = [(trees.count_rows(), 1), (failures, 0)]
+    checked = trees.aliased(_checked(incoming, rows, key, beside_stored), "checked")
+    keys = trees.typed_select(incoming.columns("checked", key), checked)
+    trees.grouped(keys, incoming.columns("checked", key).values()).having(
+        trees.any_of(exp.GT(this=n, expression=trees.literal(most)) for n, most in doubts),
+        copy=False,
+    )
+    ours, doubted = (incoming.columns(of, key).values() for of in ("staged", "doubted"))
+    found = trees.typed_select(
+        incoming.columns("staged", incoming.types), trees.aliased(rows, "staged")
+    )
+    same = trees.all_of(map(trees.equals, ours, doubted))
+    trees.left_join(found, trees.aliased(keys, "doubted"), same)
+    is_doubted = trees.is_set(trees.column(key[0], "doubted"))
+    has_null = (trees.is_null(part.copy()) for part in ours)
+    return found.where(trees.any_of([is_doubted, *has_null]), copy=False)
+
+
+def undoubted_rows(incoming: Incoming, rows: exp.Table, judged: exp.Table) -> exp.Select:
+    """The table's rows from those that `doubtful_rows` left out, once the others are judged."""
+    table = incoming.table
+    ours, theirs = (incoming.columns(of, table.primary_key).values() for of in ("staged", "judged"))
+    rivals = trees.typed_select({"found": exp.true()}, trees.aliased(judged, "judged"))
+    rivals.where(trees.all_of(map(trees.equals, ours, theirs)), copy=False)
+    passes = [*(trees.is_set(part.copy()) for part in ours), exp.Not(this=exp.Exists(this=rivals))]
+    found = trees.typed_select(
+        incoming.columns("staged", table.by_name), trees.aliased(rows, "staged")
+    )
+    return found.where(trees.all_of(passes), copy=False)
 
 
 def kept_rows(incoming: Incoming, judged: Rows) -> exp.Select:

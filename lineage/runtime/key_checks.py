@@ -125,9 +125,15 @@ def _any_fails(engine: Engine, sql: Statements, rows: exp.Table, *, beside_store
 def _route(
     engine: Engine, sql: Statements, staged: exp.Table, *, beside_stored: bool
 ) -> Rejections:
-    engine.apply(sql.judge(staged, beside_stored=beside_stored))
+    incoming = sql.incoming
+    rows: Rows = staged
+    if is_narrowed := key_queries.has_plain_key(incoming):
+        rows = key_queries.doubtful_rows(incoming, staged, beside_stored=beside_stored)
+    engine.apply(sql.judge(rows, beside_stored=beside_stored))
     if beside_stored and sql.table.primary_key:
-        engine.apply(*sql.flag(key_queries.lost_to_held(sql.incoming, trees.table(JUDGED))))
+        engine.apply(*sql.flag(key_queries.lost_to_held(incoming, trees.table(JUDGED))))
+    if is_narrowed:
+        engine.apply(sql.insert(key_queries.undoubted_rows(incoming, staged, trees.table(JUDGED))))
     engine.apply(*sql.route())
     file = [sql.incoming.origin[0] or ""] if sql.table.loading else []
     has_failed = trees.is_set(trees.column(key_queries.REASON))
