@@ -206,8 +206,8 @@ class Statements:
 
     def is_from(self, files: Iterable[str]) -> str:
         """The condition that a row of a loaded table came from one of these files."""
-        names = ", ".join(self.sql(trees.literal(name)) for name in files)
-        return f"{self.file_column} IN ({names or 'NULL'})"
+        names = [*map(trees.literal, files)] or [exp.null()]
+        return self.sql(trees.is_in(trees.column(self.incoming.origin[0] or ""), names))
 
     def identifiers(self, names: Iterable[str]) -> list[str]:
         return [self.dialect.identifier(name) for name in names]

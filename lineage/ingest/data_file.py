@@ -246,8 +246,8 @@ def is_system_file(name: str) -> bool:
     """Whether this is what systems and programs leave beside data, such as `.DS_Store`."""
     return any(
         part in ("__MACOSX", "_SUCCESS", "Thumbs.db", "desktop.ini")
-        or (part.startswith((".", "~$")) and part != "..")
-        for part in PurePosixPath(name).parts
+        or (part.startswith((".", "~$")) and part not in (".", ".."))
+        for part in name.split("/")
     )
 
 

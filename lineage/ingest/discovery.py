@@ -350,10 +350,11 @@ def completed(files: list[DataFile], described: Mapping[str, DataFile]) -> list[
 
 def walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     """Follows links to folders, unless they lead in a circle."""
-    real = folder.resolve()
-    if real in above:
-        return
     with reporting_damage(str(folder)):
         paths = sorted(path for path in folder.iterdir() if not is_system_file(path.name))
-    for path in paths:
-        yield from walk(path, (*above, real)) if path.is_dir() else [path]
+    are_folders = [path.is_dir() for path in paths]
+    real = folder.resolve() if any(are_folders) else folder  # only these can be in a circle
+    if real in above:
+        return
+    for path, is_folder in zip(paths, are_folders, strict=True):
+        yield from walk(path, (*above, real)) if is_folder else [path]

@@ -93,7 +93,7 @@ class JsonLines:
     def _quick_reader(self, block: Block) -> _Reader | None:
         """If each line is empty, or one object that has nothing new and no key twice."""
         data = block.data
-        if not self._seen or block.count * len(self._seen) > len(data) or not data.strip():
+        if not self._seen or block.count * len(self._seen) > len(data) or data.isspace():
             return None
         if reader := _uniform_reader(data, self._seen):
             return reader
