@@ -35,6 +35,8 @@ CLIMATE = {
     "zcta": ("int", "10000 + i % 30000"),
 }
 KEY = "primary_key: [zcta, date]"
+NO_INDEX = "index: explicit"
+"""A column named `date` would otherwise get an index, which COPY's table does not have."""
 
 
 def beside(written, value):
@@ -87,8 +89,8 @@ TARGETS = {
     "jsonl": Case(beside("float", AMOUNT), file="t.jsonl"),
     "files": MANY,
     "introspect": Case(WIDE, 20_000, work="introspect"),
-    "postgres": Case(CLIMATE, limit=2.5, work="postgres"),
-    "postgres-key": Case(CLIMATE, limit=2.5, keys=KEY, work="postgres"),
+    "postgres": Case(CLIMATE, limit=2.5, keys=NO_INDEX, work="postgres"),
+    "postgres-key": Case(CLIMATE, limit=2.5, keys=f"{KEY}, {NO_INDEX}", work="postgres"),
     "incremental": MANY._replace(limit=2, work="incremental"),
 }
 ACCENTED = beside("text", "'Zoë Müller ' || i")
@@ -200,7 +202,7 @@ def on_postgres(folder, case):
             return used + ended(pid) - before
 
         columns = ", ".join(f"{name} {written}" for name, (written, _) in case.columns.items())
-        columns += ", PRIMARY KEY (zcta, date)" * bool(case.keys)
+        columns += ", PRIMARY KEY (zcta, date)" * (KEY in case.keys)
         bare = with_server(sys.executable, "-c", COPY, url, columns, folder / "data/t.csv")
         return bare, with_server(LINEAGE, "run", "-m", folder, "--db", url)
 
