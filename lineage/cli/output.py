@@ -34,11 +34,6 @@ def styled(
     return click.style(safe, fg=colour, bold=bold or None, dim=dim or None)
 
 
-def first_names(names: Sequence[str], most: int) -> str:
-    rest = len(names) - most
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
-
-
 def line_width() -> int | None:
     """None for a file or a pipe, where no line is broken."""
     import shutil  # it brings three libraries of compression with it

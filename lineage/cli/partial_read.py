@@ -160,11 +160,8 @@ def updated(index: Index, settings: Settings, found: Found) -> Index | None:
     # With other ties, the order and the layers of all tables may differ.
     if part.cut.ties != index.cut.ties or _wording(report) != _wording(index.report):
         return None
-    graph, entries, listings = (
-        gather_facts(part.graph),
-        dict(index.entries),
-        dict(index.contents.listings),
-    )
+    graph = gather_facts(part.graph)
+    entries, listings = dict(index.entries), dict(index.contents.listings)
     order = {name: place for place, name in enumerate(listings)}
     for name, tie in part.cut.ties.items():
         entry = entries[name]

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
-from lineage.cli.output import first_names, styled
-from lineage.model.diagnostics import counted
+from lineage.cli.output import styled
+from lineage.model.diagnostics import counted, first_names
 from lineage.tracer.results import (
     Change,
     Journey,
@@ -47,15 +47,13 @@ def trace_lines(trace: Trace) -> Iterator[str]:
     files.update(file[0] for one in trace.lists if one.part in _BEHIND for file in one.files)
     tables = {record.table for record in trace.records}
     places = counted(len(tables), "table") if None in files else counted(len(files), "file")
-    yield ""
-    yield styled(f"Behind it: {counted(trace.count(*_BEHIND), 'record')} in {places}", bold=True)
+    yield from _heading(f"Behind it: {counted(trace.count(*_BEHIND), 'record')} in {places}")
     steps = {step.table: step for step in trace.steps}
     children = {step.table: step.inputs for step in trace.steps}
     roots = [step.table for step in trace.steps[:1]]
     yield from _tree(roots, children, lambda name: _step(steps[name], trace))
     if beaten := trace.count(Part.BEATEN):
-        yield ""
-        yield styled(f"Beaten, and not behind it: {counted(beaten, 'record')}", bold=True)
+        yield from _heading(f"Beaten, and not behind it: {counted(beaten, 'record')}")
         lists = [one for one in trace.lists if one.part is Part.BEATEN]
         yield from (f"  {line}" for line in _records(trace.beaten, lists, beaten <= _RECORDS_SHOWN))
     yield from _doubts(trace, "some of these records may not be behind the value")
@@ -82,13 +80,8 @@ def _suppliers(trace: Trace) -> Iterator[str]:
                 f"    {line}" for line in _records(own, [], is_short=False) if not one.files
             )
     yield from (styled(f"  {note}", "yellow") for note in trace.file_notes)
-    if trace.unmarked:
-        yield styled(
-            "Unmarked records may have supplied it. We cannot tell which, because",
-            "yellow",
-            bold=True,
-        )
-        yield from (styled(f"  {reason}", "yellow") for reason in trace.unmarked)
+    heading = "Unmarked records may have supplied it. We cannot tell which, because"
+    yield from _warning(heading, trace.unmarked)
 
 
 def _supplier(record: Record) -> Iterator[str]:
@@ -105,8 +98,7 @@ def _changes(heading: str, changes: Sequence[Change]) -> Iterator[str]:
     """Of many, the cell's own are all shown."""
     shown = changes if all(one.is_cell for one in changes) else changes[:_WORKED_SHOWN]
     if changes:
-        yield ""
-        yield styled(heading, bold=True)
+        yield from _heading(heading)
     for (verb, place), group in groupby(shown, lambda one: (one.verb, one.place)):
         yield f"  {styled(verb, bold=True)} at {styled(place, 'magenta')}"
         for one in group:
@@ -126,8 +118,7 @@ def _changes(heading: str, changes: Sequence[Change]) -> Iterator[str]:
 
 def _worked(trace: Trace) -> Iterator[str]:
     if trace.worked:
-        yield ""
-        yield styled("Worked out", bold=True)
+        yield from _heading("Worked out")
     for table, group in groupby(trace.worked[:_WORKED_SHOWN], lambda worked: worked.table):
         yield f"  {styled(table, 'cyan', bold=True)}"
         for worked in group:
@@ -247,13 +238,19 @@ def _stopped(entry: Stopped) -> Iterator[str]:
 
 def _doubts(result: Trace | Journey, meaning: str) -> Iterator[str]:
     doubts = [doubt for doubt in result.doubts if doubt not in result.gaps]
-    for heading, reasons in (
-        (f"This is a superset: {meaning}, because", doubts),
-        ("This is not exact, and may be incomplete, because of these gaps:", result.gaps),
-    ):
-        if reasons:
-            yield styled(heading, "yellow", bold=True)
-            yield from (styled(f"  {reason}", "yellow") for reason in reasons)
+    yield from _warning(f"This is a superset: {meaning}, because", doubts)
+    heading = "This is not exact, and may be incomplete, because of these gaps:"
+    yield from _warning(heading, result.gaps)
+
+
+def _heading(text: str) -> tuple[str, str]:
+    return "", styled(text, bold=True)
+
+
+def _warning(heading: str, reasons: Sequence[str]) -> Iterator[str]:
+    if reasons:
+        yield styled(heading, "yellow", bold=True)
+        yield from (styled(f"  {reason}", "yellow") for reason in reasons)
 
 
 def _values(values: Values) -> str:

@@ -212,12 +212,11 @@ def _formula(
         ratio = "CAST(a AS double precision) / NULLIF(CAST(b AS double precision), 0)"
         return sql(ratio, a=over, b=under)
     if metric.inputs:
-        return metric_formula(
-            metric,
-            lambda one: _formula(
-                project, one.metric, (*offsets, *filter(None, [one.offset])), parts
-            ),
-        )
+
+        def value(one: MetricInput) -> exp.Expr:
+            return _formula(project, one.metric, (*offsets, *filter(None, [one.offset])), parts)
+
+        return metric_formula(metric, value)
     return trees.column(parts.setdefault(_Part(metric, offsets), f"_part_{len(parts)}"))
 
 

@@ -64,7 +64,6 @@ class Delivery(Protocol):
 
 
 class Engine(ABC):
-    _LOOSE = ""
     dialect: ClassVar[str]
     label: str
     """The database's name for messages. It holds no password."""
@@ -99,6 +98,8 @@ class Engine(ABC):
     """Schema, table, kind and name of what would be dropped along with a table."""
     _KEYS: ClassVar[str] = ""
     """Schema, table and columns of each primary key."""
+    _LOOSE: ClassVar[str] = ""
+    """The names of the `loose_collations`."""
     _ALL_COLUMNS: ClassVar[str]
     """Those of the row `t`, as a list of values."""
 
@@ -248,9 +249,9 @@ class Engine(ABC):
     def see_all_rows(self, tables: Collection[str]) -> None:  # noqa: B027
         """Until the commit, let no policy hide from its owner a row of these tables, in SQL."""
 
+    @abstractmethod
     def types_of(self, query: str) -> list[object]:
-        """Those of a query's columns, for comparing. Only an engine that `is_shared` tells."""
-        raise NotImplementedError
+        """The types of a query's columns, for comparing with those of another."""
 
     def change_mark(self, table: str) -> str:
         """A word that changes with the table's rows, and costs less than `hash_sum`. Or nothing."""

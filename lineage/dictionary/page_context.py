@@ -146,6 +146,11 @@ class ProjectFacts:
             return ""
         return "\n".join(dict.fromkeys(one.text for one in self.formulas(node)))
 
+    def changes_before(self, node: Node) -> int:
+        """How many other columns change its value on the way."""
+        values = self.values
+        return values.changes.count(node) - (node not in values.copies and node not in values.raw)
+
     def column_count(self, table: Table) -> int:
         """As every page counts: without a struct's fields, and the two columns of loading."""
         return sum(not (column.hidden or column.field_of) for column in table.columns)
@@ -245,9 +250,8 @@ class PageContext:
     def node(self, node: Node) -> Markup:
         """A link to a column under its full name, or to a table's rows."""
         if (found := self._fragments.get(node)) is None:
-            end = (
-                " <i>(rows)</i>" if node.column is None else f".<wbr><b>{escaped(node.column)}</b>"
-            )
+            name = node.column
+            end = " <i>(rows)</i>" if name is None else f".<wbr><b>{escaped(name)}</b>"
             found = self._fragments[node] = self.link(node, "node", escaped(node.table) + end)
         return found
 

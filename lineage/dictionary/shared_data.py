@@ -11,12 +11,7 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING
 
 from lineage.dictionary.markdown_text import summary
-from lineage.dictionary.page_addresses import (
-    DEFAULT_SCHEMA,
-    consumer_folder,
-    routine_folder,
-    slug,
-)
+from lineage.dictionary.page_addresses import DEFAULT_SCHEMA, consumer_folder, routine_folder, slug
 from lineage.dictionary.page_context import ProjectFacts
 from lineage.graph import Node
 from lineage.graph.value_paths import ROLES, key_reads, value_reads

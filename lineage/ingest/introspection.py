@@ -17,16 +17,7 @@ from lineage.ingest.infer_types import infer_types
 from lineage.ingest.match_columns import ExpectedColumns, fold, loosely
 from lineage.ingest.sas import Sas
 from lineage.ingest.usable_names import TAKEN, usable_names
-from lineage.model import (
-    Column,
-    Diagnostic,
-    Diagnostics,
-    Layer,
-    Loading,
-    Location,
-    Table,
-    fault,
-)
+from lineage.model import Column, Diagnostic, Diagnostics, Layer, Loading, Location, Table, fault
 from lineage.model.datatype import BIGINT, VARCHAR
 from lineage.model.loading import FileColumn, FileName, RecordNumber
 

@@ -22,7 +22,7 @@ def number_texts(values: pa.Array, wanted: DataType | None) -> pa.Array:
     if not is_whole.false_count:
         return wholes
     texts = pc.if_else(is_whole, wholes, values.cast(pa.string()))
-    if wanted and wanted.name in ("real", "double precision"):
+    if wanted and wanted.is_float:
         return texts
     odd = pc.match_substring_regex(texts, _NOISY).fill_null(False)
     return pc.replace_with_mask(texts, odd, each_distinct(_plain, values.filter(odd), pa.string()))

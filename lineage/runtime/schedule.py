@@ -12,7 +12,7 @@ from lineage.compiler.statements import Statements, clashing_tables, has_stateme
 from lineage.compiler.working_tables import StepStatements
 from lineage.ingest import DataFile, Discovery
 from lineage.model import Diagnostics, Location, Project, Table, TableKind, fault
-from lineage.model.diagnostics import counted
+from lineage.model.diagnostics import counted, first_names
 from lineage.model.loading import FILE, Doubt
 from lineage.model.quality import DUPLICATE, FOREIGN_KEY
 from lineage.runtime.bookkeeping import format_1
@@ -90,7 +90,7 @@ def make_schedule(
     for table in tables:
         with diagnostics.collecting():
             scheduler.add(table)
-    _keep_chance_together(context, scheduler.steps)
+    _rebuild_random_together(context, scheduler.steps)
     computed = []
     for table in steps:
         with diagnostics.collecting():
@@ -106,13 +106,13 @@ def make_schedule(
     return Schedule(scheduler.steps, scheduler.dialect.support(), abandoned, options, computed)
 
 
-def _keep_chance_together(context: Context, steps: Mapping[str, Step]) -> None:
+def _rebuild_random_together(context: Context, steps: Mapping[str, Step]) -> None:
     """Tables that share a step with random values, such as keys, are built again together."""
     project, behind = context.project, dict[str, set[str]]()
     for name, table in project.tables.items() if project.script_steps else ():
         behind[name] = set().union(*(behind[n] for n in table.inputs if n in project.script_steps))
         nodes = table.query.walk() if table.query and name in project.script_steps else ()
-        behind[name] |= {name} if any(map(_is_chance, nodes)) else set()
+        behind[name] |= {name} if any(map(_is_random, nodes)) else set()
     states, due, size = InputStates(project, context.ledger), set[str](), -1
     while any(behind.values()) and size < (size := len(due)):
         for name, step in steps.items():
@@ -125,7 +125,7 @@ def _keep_chance_together(context: Context, steps: Mapping[str, Step]) -> None:
                 due |= {name, *behind[name]}
 
 
-def _is_chance(node: exp.Expr) -> bool:
+def _is_random(node: exp.Expr) -> bool:
     is_unordered = (
         isinstance(node, exp.RowNumber) and node.parent and not node.parent.args.get("order")
     )
@@ -222,9 +222,7 @@ class _Scheduler:
     def _refuse_to_unload(self, table: Table) -> None:
         loaded = self.ledger.files.get(table.name, {})
         raws = [t for t in self._raws if t.loading and t.loading.raw_of == table.name]
-        if (
-            raws and loaded
-        ):  # statements now change it, so its files are loaded again, as its raw rows
+        if raws and loaded:  # statements now change it, so its files are loaded as its raw rows
             found = {file.name for raw in raws for file in self.found.get(raw.name, ())}
             self._require_all_files(table, loaded.keys() - found)
         elif loaded:
@@ -339,8 +337,8 @@ class _Scheduler:
         return self.ledger.files.get(table.name, {}).keys() - {file.name for file in files}
 
     def _require_all_files(self, table: Table, names: set[str]) -> None:
-        if gone := sorted(names):
-            listed = ", ".join(gone[:5]) + (f" and {len(gone) - 5} more" if gone[5:] else "")
+        if names:
+            listed = first_names(sorted(names), 5)
             raise fault(
                 f"{table.name} must be loaded again, but these of its files are gone: {listed}",
                 table.location,

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -46,7 +47,7 @@ class Backend:
         self.threads.shutdown(cancel_futures=True)
 
 
-class DataHandler(RequestHandler):
+class DataHandler(RequestHandler, ABC):
     """Answers a POST of a JSON object. So no value that the browser sends is in an address."""
 
     def initialize(self, backend: Backend, edition: Callable[[], Edition]) -> None:
@@ -56,13 +57,9 @@ class DataHandler(RequestHandler):
         self._engine: Engine | None = None
         self._is_unwanted = False
 
-    def answer(self, engine: Engine) -> dict[str, Any] | str:
-        """JSON, or the text of a file. It runs on a thread. Raises LineageError."""
-        raise NotImplementedError
-
+    @abstractmethod
     async def respond(self) -> dict[str, Any] | str:
-        """To override where no database is needed, or where it can be closed sooner."""
-        return await self.with_engine(self.answer)
+        """JSON, or the text of a file. Raises LineageError."""
 
     async def post(self) -> None:
         try:

@@ -130,19 +130,20 @@ class Report(_Telling):
 
 
 class LoadedFiles(DataHandler):
-    def answer(self, engine: Engine) -> dict[str, Any]:
-        loads = Tracer(engine, self.project).files()
+    async def respond(self) -> dict[str, Any]:
+        loads = await self.with_engine(lambda engine: Tracer(engine, self.project).files())
         return {"files": sorted({name for files in loads.values() for name in files})}
 
 
 class RecordsCsv(_Telling):
     """It is sent when it is whole, so a slow browser does not keep the database open."""
 
-    def answer(self, engine: Engine) -> str:
-        return self.backend.hide("".join(self._pages(Tracer(engine, self.project))))
+    async def respond(self) -> str:
+        hide = self.backend.hide
+        return await self.with_engine(lambda engine: hide("".join(self._pages(engine))))
 
-    def _pages(self, tracer: Tracer) -> Iterator[str]:
-        paging = Paging(_CSV_PAGE, whole=_CSV_PAGE)
+    def _pages(self, engine: Engine) -> Iterator[str]:
+        tracer, paging = Tracer(engine, self.project), Paging(_CSV_PAGE, whole=_CSV_PAGE)
         walked = WalkedCell(*self.cell(tracer), paging, self.field("via", str, "").split())
         story = _Private(self, paging)
         names = [*dict.fromkeys(name for found in walked.tables for name in found.columns)]

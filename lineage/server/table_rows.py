@@ -31,7 +31,10 @@ _FILTER = re.compile(r"(!?)(<=|>=|[<>=]|) ?(.*)", re.DOTALL)
 
 
 class Rows(DataHandler):
-    def answer(self, engine: Engine) -> dict[str, Any]:
+    async def respond(self) -> dict[str, Any]:
+        return await self.with_engine(self._answer)
+
+    def _answer(self, engine: Engine) -> dict[str, Any]:
         table = self._find(engine)
         if gap := self._warehouse.lacking.get((table.name, None)):
             return {"unbuilt": gap.reason, "fix": gap.fix}

@@ -76,14 +76,7 @@
     return [top, html("table", { class: "listing loaded" }, html("tbody", {}, cells))];
   }
 
-  function grouped(items, key) {
-    const groups = new Map();
-    for (const item of items) {
-      if (!groups.has(key(item))) groups.set(key(item), []);
-      groups.get(key(item)).push(item);
-    }
-    return [...groups];
-  }
+  const grouped = (items, key) => [...Map.groupBy(items, key)];
 
   // Nearest table first. A note says what part a column plays.
   function byTable(nodes, note = () => "") {
@@ -97,7 +90,7 @@
   }
 
   function withRoles(m, edges, end) {
-    const groups = new Map(grouped(edges, (edge) => edge[end]));
+    const groups = Map.groupBy(edges, (edge) => edge[end]);
     const roles = (node) => {
       const kinds = groups.get(node).flatMap((edge) => edge.kinds.filter((kind) => m.roles[kind]));
       const doubt = groups.get(node).every((edge) => edge.uncertain) ? ", uncertain" : "";

@@ -7,7 +7,7 @@ from itertools import groupby
 import click
 
 from lineage.cli.options import read_model, settings_options
-from lineage.cli.output import LAYER_COLOURS, first_names, print_styled, report, styled, tell
+from lineage.cli.output import LAYER_COLOURS, print_styled, report, styled, tell
 from lineage.graph import Node, build_graph
 from lineage.graph.coverage import (
     Coverage,
@@ -18,7 +18,7 @@ from lineage.graph.coverage import (
 )
 from lineage.graph.tags import broken_layer_rules, tag_in_layer
 from lineage.model import Diagnostics, Layer, Location
-from lineage.model.diagnostics import counted
+from lineage.model.diagnostics import counted, first_names
 from lineage.readers.settings import Settings
 from lineage.readers.short_report import closing_lines
 

@@ -1,7 +1,7 @@
 """`lineage column`: what one column comes from, or what depends on it."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import click
@@ -9,14 +9,7 @@ import click
 from lineage.cli.commands.graph import print_graph
 from lineage.cli.indexed_model import indexed_graph
 from lineage.cli.options import allow_gaps_option, end_with_counts, format_option, settings_options
-from lineage.cli.output import (
-    LAYER_COLOURS,
-    first_names,
-    line_width,
-    print_styled,
-    report_text,
-    styled,
-)
+from lineage.cli.output import LAYER_COLOURS, line_width, print_styled, report_text, styled
 from lineage.graph import Edge, Node, Tag, Walk, downstream, upstream
 from lineage.graph.column_formulas import in_order
 from lineage.graph.column_graph import edges_into, edges_out_of, parallel_edges
@@ -27,7 +20,7 @@ from lineage.graph.table_facts import FactGraph
 from lineage.graph.value_paths import ValuePaths, value_reads
 from lineage.graph_search import reachable
 from lineage.model import Gap, TableKind
-from lineage.model.diagnostics import counted
+from lineage.model.diagnostics import counted, first_names
 from lineage.model.edges import Statement
 from lineage.readers.settings import Settings
 
@@ -170,7 +163,10 @@ class ColumnTree:
         if not self._is_whole:
             values = self._values
             return bool((values.outputs if self._walk.downstream else values.inputs).get(node))
-        return bool((edges_out_of if self._walk.downstream else edges_into)(self._graph, node))
+        return bool(self._edges(node))
+
+    def _edges(self, node: Node) -> Sequence[Edge]:
+        return (edges_out_of if self._walk.downstream else edges_into)(self._graph, node)
 
     def _title(self, node: Node) -> str:
         table, layer = self._graph.facts[node.table], self._graph.layers[node.table]
@@ -194,10 +190,9 @@ class ColumnTree:
         raw = [one for one in sources.last(node, sources.count(node)) if one != node]
         if not (self._walk.downstream or set(raw) <= set(self._values.inputs[node])):
             how = "from" if self._values.flows_from_raw(node) else "chosen by testing"
-            names = [_name(one) for one in raw]
-            notes.append(
-                f"{how} {counted(len(raw), 'raw column')}: {first_names(names, _MOST_NAMED)}"
-            )
+            names = [f"rows of {one}" if one.column is None else str(one) for one in raw]
+            listed = first_names(names, _MOST_NAMED)
+            notes.append(f"{how} {counted(len(raw), 'raw column')}: {listed}")
         for note in notes:
             yield from self._wrapped(node, "", note, None)
 
@@ -240,11 +235,10 @@ class ColumnTree:
 
     def _footer(self) -> Iterator[str]:
         start = self._walk.start
-        edges = (edges_out_of if self._walk.downstream else edges_into)(self._graph, start)
         flag = self._graph.facts[start.table].duplicate_flag
         reached = reached_consumers(self._graph.project, self._whole.nodes)
         is_told = reached if self._walk.downstream else start.column == flag
-        if not (edges or self._gaps(start) or is_told):
+        if not (self._edges(start) or self._gaps(start) or is_told):
             note = "Nothing reads it." if self._walk.downstream else "It reads no other column."
             yield styled(f"  {note}", dim=True)
         if reached and self._walk.downstream:
@@ -292,10 +286,6 @@ def _paths_around(graph: FactGraph, walk: Walk) -> ValuePaths:
         n for n in (*walk.nodes, *past, *reachable([walk.start], inputs)) if n.column is not None
     )
     return ValuePaths(graph, {n: graph.facts[n.table].by_name[n.column or ""].role for n in nodes})
-
-
-def _name(node: Node) -> str:
-    return f"rows of {node}" if node.column is None else str(node)
 
 
 def _place(statement: Statement | None) -> str:

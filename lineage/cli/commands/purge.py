@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from lineage.cli.options import db_option, load, settings_options
-from lineage.cli.output import first_names, print_columns, print_styled, styled
-from lineage.model.diagnostics import counted
+from lineage.cli.output import print_columns, print_styled, styled
+from lineage.model.diagnostics import counted, first_names
 from lineage.readers.settings import Settings
 
 

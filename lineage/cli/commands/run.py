@@ -14,7 +14,7 @@ from lineage.cli.options import data_option, db_option, load, settings_options
 from lineage.cli.output import print_columns
 from lineage.cli.progress import watching
 from lineage.db import needs_pandas
-from lineage.model.diagnostics import counted
+from lineage.model.diagnostics import counted, first_names
 from lineage.model.loading import DELIVERY, Doubt
 from lineage.readers.settings import Settings
 
@@ -130,7 +130,7 @@ def print_report(report: "Report") -> None:
         ("Dropped, since the model no longer defines them", report.dropped),
         ("Left as they are, since the model does not define them", report.left),
     ):
-        lines += [f"{label}: {output.first_names(names, _NAMES_SHOWN)}"] if names else []
+        lines += [f"{label}: {first_names(names, _NAMES_SHOWN)}"] if names else []
     changed = sum(name in report.changed for name in report.accounts)
     done = f"{changed} of {counted(len(report.accounts), 'table')} changed"
     lines.append(f"{report.database}: {done if changed else 'up to date, no rows changed'}.")

@@ -153,6 +153,10 @@ class Spark(Engine):
     def hold(self, table: str) -> None:
         """A writer has the whole warehouse to itself."""
 
+    def types_of(self, query: str) -> list[object]:
+        with reporting():
+            return [field.dataType for field in self._tables.query(query).schema]
+
     def hash_sql(self, values: str) -> str:
         """Spark's hash passes over a NULL, and its JSON drops microseconds."""
         return f"CAST(xxhash64(to_json(struct({values})), {values}) AS DECIMAL(20, 0))"

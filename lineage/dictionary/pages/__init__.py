@@ -81,11 +81,9 @@ class Dictionary:
     @cached_property
     def _others(self) -> dict[str, Callable[[], Page]]:
         project, ctx = self.facts.project, self._ctx.at(2)
+        consumers = project.consumers.values()
         return {
-            **{
-                consumer_folder(c): partial(consumer_page, ctx, c)
-                for c in project.consumers.values()
-            },
+            **{consumer_folder(c): partial(consumer_page, ctx, c) for c in consumers},
             **{routine_folder(r): partial(routine_page, ctx, r) for r in project.routines.values()},
         }
 

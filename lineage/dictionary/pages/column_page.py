@@ -71,8 +71,7 @@ def _changes(ctx: PageContext, table: Table, column: Column, node: Node) -> Mark
 
 
 def _changes_to(ctx: PageContext, node: Node, own: list[Formula]) -> Markup:
-    values = ctx.facts.values
-    total = values.changes.count(node) - (node not in values.copies and node not in values.raw)
+    values, total = ctx.facts.values, ctx.facts.changes_before(node)
     if not (own or total):
         return NOTHING
     # The branches of a UNION often make the same change, which would fill the page.

@@ -4,7 +4,6 @@ So it needs no layout here, its names wrap, and a phone shows it as an indented 
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import TypeVar
 
 from markupsafe import Markup
@@ -25,10 +24,8 @@ def column_flow(ctx: PageContext, node: Node) -> Markup:
     """Where its value comes from, with copies folded into arrows, and where it goes next."""
     values = ctx.facts.values
     readers = values.outputs.get(node, [])
-    shown = _fitting(readers, _READERS)
-    right = [_item(_card(ctx, one), _style(ctx, node, one)) for one in shown]
-    if rest := len(readers) - len(shown):
-        right.append(_more("#where-it-goes", f"and {rest:,} more"))
+    right = [_item(_card(ctx, one), _style(ctx, node, one)) for one in _fitting(readers, _READERS)]
+    right += _left_out(len(readers) - len(right), "#where-it-goes")
     left, levels = _inputs(ctx, node, _LEVELS, _LINES)
     if not left and (left := _only_steering(ctx, node)):
         levels = 1
@@ -40,9 +37,7 @@ def _only_steering(ctx: PageContext, node: Node) -> str:
     column = ctx.facts.project.tables[node.table].by_name[node.column or ""]
     keys = [*dict.fromkeys(Node(*read[:2]) for read in column.reads if read[:2] != node)]
     items = [_item(_card(ctx, one), "steers") for one in _fitting(keys, _LINES)]
-    if rest := len(keys) - len(items):
-        items.append(_more("#what-steers-it", f"and {rest:,} more", "steers"))
-    return _list(items)
+    return _list(items + _left_out(len(keys) - len(items), "#what-steers-it", "steers"))
 
 
 def _inputs(ctx: PageContext, node: Node, levels: int, lines: int) -> tuple[str, int]:
@@ -60,17 +55,14 @@ def _inputs(ctx: PageContext, node: Node, levels: int, lines: int) -> tuple[str,
     goes_on = any(values.inputs.get(origin) for origin in runs)
     if levels < _LEVELS and (len(runs) > lines or (levels == 1 and goes_on)):
         return _leap(ctx, node, lines), 1
-    shown = _fitting([*runs], lines)
     items, taken = [], 0
-    for origin in shown:
+    for origin in _fitting([*runs], lines):
         further, deep = _inputs(ctx, origin, levels - 1, lines // min(len(runs), lines))
         copies, style = runs[origin]
         label = _COPIES.get(copies, f"{copies:,} copies")
         items.append(_item(_card(ctx, origin) + further, style, label))
         taken = max(taken, deep + 1)
-    if rest := len(runs) - len(shown):
-        items.append(_more(ctx.map_href(node), f"and {rest:,} more"))
-    return _list(items), taken
+    return _list(items + _left_out(len(runs) - len(items), ctx.map_href(node))), taken
 
 
 def _leap(ctx: PageContext, node: Node, lines: int) -> str:
@@ -78,7 +70,7 @@ def _leap(ctx: PageContext, node: Node, lines: int) -> str:
     values = ctx.facts.values
     sources = values.sources(node)
     count = sources.count(node)
-    steps = values.changes.count(node) - (node not in values.copies and node not in values.raw)
+    steps = ctx.facts.changes_before(node)
     label = counted(steps, "step") if steps else ""
     style = "" if values.flows_from_raw(node) or not count else "steers"
     if values.doubts.count(node):
@@ -111,17 +103,14 @@ def table_flow(ctx: PageContext, table: Table) -> Markup:
             source, target = (table.name, name) if side else (name, table.name)
             style = _table_style(ctx, source, facts.project.tables[target])
             items.append(_item(_table_card(ctx, name), style))
-        if rest := len(names) - len(items):
-            items.append(_more(ctx.map_href(node), f"and {rest:,} more"))
-        lists.append(_list(items, side))
+        lists.append(_list(items + _left_out(len(names) - len(items), ctx.map_href(node)), side))
     return _figure(ctx, node, lists[0], lists[1], sum(map(bool, lists)))
 
 
 def _table_style(ctx: PageContext, source: str, target: Table) -> str:
     if source in ctx.facts.graph.row_sources[target.name]:
         return ""
-    every = chain(target.row_reads, *(column.reads for column in target.columns))
-    reads = [read for read in every if read.table == source]
+    reads = [read for read in target.all_reads if read.table == source]
     if reads and all(read.uncertain for read in reads):
         return "uncertain"
     return "" if any(read.kind.flows for read in reads) else "steers"
@@ -172,6 +161,10 @@ def _table_card(ctx: PageContext, name: str) -> str:
 def _fitting(items: Sequence[_Item], most: int) -> Sequence[_Item]:
     """If some must be left out, their count takes one of the places."""
     return items if len(items) <= most else items[: most - 1]
+
+
+def _left_out(count: int, href: str, style: str = "") -> list[str]:
+    return [_more(href, f"and {count:,} more", style)] if count else []
 
 
 def _more(href: str, text: str, style: str = "", label: str = "") -> str:

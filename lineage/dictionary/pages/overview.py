@@ -22,16 +22,10 @@ def overview_pages(ctx: PageContext) -> Iterator[Page]:
     for name in sorted(tables, key=lambda name: (folders[name][:3], _naturally(name))):
         groups.setdefault("/".join(folders[name][:3]) or "Tables", []).append(tables[name])
     columns = sum(map(facts.column_count, tables.values()))
-    ends = (
-        n
-        for n, t in tables.items()
-        if not (facts.readers[n] or t.journal_of or t.history or t.audits)
-    )
-    last = (
-        sorted(ends, key=lambda name: facts.layers[name] != Layer.GOLD)[:3]
-        if facts.is_browsed
-        else ()
-    )
+    unread = (table for table in tables.values() if not facts.readers[table.name])
+    ends = [one.name for one in unread if not (one.journal_of or one.history or one.audits)]
+    ends.sort(key=lambda name: facts.layers[name] != Layer.GOLD)
+    last = ends[:3] if facts.is_browsed else ()
     body = macros("overview").overview(ctx, groups, columns, coverage(facts.graph)["all"], last)
     yield ctx.page("", "Data dictionary", body)
 

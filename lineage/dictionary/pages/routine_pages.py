@@ -30,7 +30,7 @@ def routine_page(ctx: PageContext, routine: "Routine") -> Page:
     listed = {one: inputs for one, inputs in statements.items() if inputs or one.verb != "SET"}
     sections = {
         "Statements": template.statements(ctx, listed, len(statements) - len(listed)),
-        "Gaps": template.gaps(ctx, gaps),
+        "Gaps": macros("gaps").listing(ctx, gaps),
         "Code": template.code(routine),
     }
     head = template.head(ctx, routine, calls, callers, users, gaps)

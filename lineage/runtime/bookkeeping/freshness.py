@@ -26,9 +26,9 @@ from lineage.runtime.bookkeeping.outside_edits import (
     has_updates,
     note_rows,
 )
+from lineage.sql import trees
 from lineage.sql.dependencies import upstream
 from lineage.sql.fingerprints import checksum, combine, spelling_of
-from lineage.sql.trees import table_node
 
 
 class InputStates:
@@ -118,7 +118,7 @@ class InputStates:
         return is_ours and ("table", table.name, table.name) in self.ledger.objects
 
     def _sql(self, table: Table) -> str:
-        return table_node(table.schema, table.relation).sql(self.ledger.engine.dialect)
+        return trees.stored(table).sql(self.ledger.engine.dialect)
 
     def of_table(self, name: str) -> object:
         table = self.project.tables[name]
@@ -149,7 +149,7 @@ class InputStates:
 
 def _external_digest(engine: Engine, table: Table) -> str:
     try:
-        return engine.digest(table_node(table.schema, table.relation).sql(engine.dialect))
+        return engine.digest(trees.stored(table).sql(engine.dialect))
     except EngineError as error:
         raise fault(
             f"the model does not define {table.name}, and {engine.label} does not offer it: "

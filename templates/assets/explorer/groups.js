@@ -18,9 +18,8 @@
     for (const length of [1, 2, 3]) {
       const start = new RegExp(`^(?:\\P{L}*\\p{L}+){1,${length}}`, "u");
       const stem = ({ label }) => `${label.match(start)?.[0] ?? ""}…`;
-      const sizes = new Map();
-      for (const table of tables) sizes.set(stem(table), (sizes.get(stem(table)) ?? 0) + 1);
-      const common = [...sizes.keys()].filter((one) => sizes.get(one) > 2);
+      const byStem = Map.groupBy(tables, stem);
+      const common = [...byStem.keys()].filter((one) => byStem.get(one).length > 2);
       if (common.length > 1) return (table) => common.includes(stem(table)) && stem(table);
     }
     const depths = tables.map(({ depth }) => depth);

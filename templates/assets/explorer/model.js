@@ -53,9 +53,8 @@
 
     const own = listed.tables.map(add);
     // Where several schemas have a table of one name, each is shown with its schema.
-    const uses = new Map();
-    for (const { label } of own) uses.set(label, (uses.get(label) ?? 0) + 1);
-    for (const table of own) if (uses.get(table.label) > 1) table.label = table.name;
+    const namesakes = Map.groupBy(own, (table) => table.label);
+    for (const table of own) if (namesakes.get(table.label).length > 1) table.label = table.name;
     for (const table of own)
       for (const [place, number] of table.reads) connect(own[place], table, meaning(number));
 
@@ -103,15 +102,9 @@
       table.tests = tests.map(([name, detail, on, status]) => ({ name, detail, on, status }));
       table.columns = columns.map(([name, type, about, tags, extra, formula, raw], order) =>
         Object.assign(node(table, name), {
-          ...{
-            type,
-            about,
-            extra,
-            formula,
-            order,
-            isRaw: Boolean(raw),
-            tags: tags ? tags.split("\0") : [],
-          },
+          ...{ type, about, extra, formula, order },
+          isRaw: Boolean(raw),
+          tags: tags ? tags.split("\0") : [],
           isKey: key.includes(name),
           href: `${root}tables/${table.slug}/${slugOf.get(name) ?? name}/index.html`,
         }),

@@ -2,6 +2,8 @@
 Lineage.panel = (element, model, links) => {
   const { count, html, root, wrapped } = Lineage;
   const FEW = 5;
+  const tableOf = (item) => item.table ?? item;
+  const testsOf = (node) => node.table.tests.filter(({ on }) => on.includes(node.column));
   let [drawn, rows] = [null, new Map()];
   const tags = (names) => names.map((name) => html("span", { class: "tag" }, name));
   const pageLink = ({ href }, what) =>
@@ -38,7 +40,7 @@ Lineage.panel = (element, model, links) => {
     ];
   }
 
-  function itemLink(item, note = (item.table ?? item).isConsumer && (item.table ?? item).kind) {
+  function itemLink(item, note = tableOf(item).isConsumer && tableOf(item).kind) {
     const { table = item, column } = item;
     const end = column
       ? [html("wbr"), ".", html("b", {}, wrapped(column))]
@@ -56,7 +58,7 @@ Lineage.panel = (element, model, links) => {
   }
 
   function gapNote({ inputs, outputs }, focus) {
-    const tables = (side) => [focus, ...side.all].map((item) => item.table ?? item);
+    const tables = (side) => [focus, ...side.all].map(tableOf);
     const touched =
       tables(inputs).some((table) => table.hasGap) ||
       tables(outputs).some((table) => table.readByGap);
@@ -70,7 +72,7 @@ Lineage.panel = (element, model, links) => {
   const consumers = ({ outputs }) =>
     listed(
       "Used by",
-      outputs.all.filter((item) => (item.table ?? item).isConsumer),
+      outputs.all.filter((item) => tableOf(item).isConsumer),
       itemLink,
     );
 
@@ -87,12 +89,7 @@ Lineage.panel = (element, model, links) => {
       { class: "chosen-column" },
       node.about && html("p", {}, node.about),
       node.formula && html("code", {}, node.formula),
-      html(
-        "p",
-        { class: "marks" },
-        tags(node.tags),
-        node.table.tests.filter(({ on }) => on.includes(node.column)).map(test),
-      ),
+      html("p", { class: "marks" }, tags(node.tags), testsOf(node).map(test)),
       listed(
         "Its value comes from",
         reach.inputs.all.filter((one) => one.isRaw),
@@ -107,7 +104,7 @@ Lineage.panel = (element, model, links) => {
   }
 
   function columnRow(node) {
-    const tests = node.table.tests.filter(({ on }) => on.includes(node.column));
+    const tests = testsOf(node);
     const fails = tests.some(({ status }) => status === "fail" || status === "error");
     const mark =
       tests.length &&
@@ -185,7 +182,7 @@ Lineage.panel = (element, model, links) => {
   // The list of columns stays where it is while the reader goes from one to the next.
   return (scene) => {
     const { focus, reach } = scene;
-    const table = focus.table ?? focus;
+    const table = tableOf(focus);
     if (drawn !== table) drawTable((drawn = table));
     element.querySelector(".chosen-column")?.remove();
     element.querySelector("[aria-current]")?.removeAttribute("aria-current");

@@ -24,8 +24,7 @@
       add(ends, source, `to ${numbers.get(target)} ${flows} ${uncertain}`);
       add(ends, target, `from ${numbers.get(source)} ${flows} ${uncertain}`);
     }
-    const [byTable, alike] = [new Map(), new Map()];
-    for (const item of items) add(byTable, tableOf(item), item);
+    const [byTable, alike] = [Map.groupBy(items, tableOf), new Map()];
     for (const [table, own] of byTable) {
       const isApart = !lines.size || own.length > 1 || table === tableOf(focus ?? {});
       const traits = [table.layer, table.isConsumer && table.kind, ends.get(own[0])?.sort()];
@@ -49,8 +48,8 @@
     const isSingle = ({ items }) =>
       items.length === 1 && items[0] !== focus && !tableOf(items[0]).isConsumer;
     const singles = new Map(boxes.filter(isSingle).map((box) => [box.items[0], box]));
-    const [leaving, entering] = [new Map(), new Map()];
-    for (const edge of edges) [add(leaving, edge.source, edge), add(entering, edge.target, edge)];
+    const leaving = Map.groupBy(edges, (edge) => edge.source);
+    const entering = Map.groupBy(edges, (edge) => edge.target);
     const isStep = ({ source, target, flows, uncertain }) =>
       flows &&
       !uncertain &&
