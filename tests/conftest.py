@@ -35,6 +35,8 @@ SLOW = (
     "tracer/test_any_database.py",
     "tracer/test_lacking_rows.py",
     "tracer/test_random_models.py",
+    "tracer/test_suppliers.py",
+    "transpile/test_long_chains.py",
 )
 """Whole files that have the mark `slow`. They keep `make test` within five minutes."""
 

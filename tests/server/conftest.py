@@ -88,8 +88,10 @@ def look(browser, browsed):  # noqa: F811
     """
     faults, context = [], browser.new_context()
 
-    def open_page(path="", **view):
+    def open_page(path="", is_live=False, **view):
         page = context.new_page()
+        if not is_live:  # an earlier test's edit would reload it at any moment
+            page.route_web_socket("**/editions", lambda socket: None)
         page.on("pageerror", faults.append)
         page.on("console", lambda said: "Security Policy" in said.text and faults.append(said.text))
         page.on("request", lambda sent: browsed.root in sent.url or faults.append(sent.url))

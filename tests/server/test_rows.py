@@ -198,7 +198,7 @@ def changed(path, text):
 
 @pytest.mark.slow
 def test_edits_and_runs_show_while_it_serves(browsed, look):
-    page = look("tables/later/")
+    page = look("tables/later/", is_live=True)
     with changed(browsed.model / "m.sql", lambda sql: f"{sql} CREATE VIEW later AS SELECT 7 AS n;"):
         expect(page.locator(".unbuilt")).to_contain_text("not built yet")
         browsed.run()
@@ -216,7 +216,8 @@ def test_a_request_waits_for_a_run(browsed, look):
 
 @pytest.mark.slow
 def test_a_value_is_hidden_as_soon_as_the_model_redacts_it(browsed, look):
-    page, file = look("tables/silver.stock_level__reject/"), browsed.model / "model.yaml"
+    page = look("tables/silver.stock_level__reject/", is_live=True)
+    file = browsed.model / "model.yaml"
     assert "Visser" not in json.dumps(browsed.ask("rows", table="bronze.wms_stock"))
     expect(cells(page, "raw").first).to_contain_text("scanner")
     with changed(file, lambda text: text.replace("[$.counted_by]", "[$.counted_by, $.scanner]")):
