@@ -78,6 +78,8 @@ class DataFile:
     """The File Transfer Summary that describes it."""
     parts: "tuple[DataFile, ...]" = field(default=(), compare=False)
     """All the files that its FTS describes."""
+    fts_layout: str = field(default="", compare=False)
+    """Where its FTS places the fields, if their widths are fixed."""
 
     @property
     def extension(self) -> str:
@@ -153,10 +155,11 @@ def _decompressed(codec: Any, stored: IO[bytes]) -> Iterator[IO[bytes]]:
 
 
 def content_hash(file: DataFile) -> str:
-    """A hash of the file's bytes, which packing them again does not change."""
-    if file.known_hash and not file.sheet:
+    """A hash of the file's bytes, and of what picks the values from them. Packing keeps it."""
+    picking = file.sheet + file.fts_layout
+    if file.known_hash and not picking:
         return file.known_hash
-    digest = hashlib.sha256(file.sheet.encode())
+    digest = hashlib.sha256(picking.encode())
     with open_file(file) as opened:
         for chunk in opened.chunks():
             digest.update(chunk)

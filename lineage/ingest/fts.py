@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lineage.ingest.data_file import DataFile, without_compression
 from lineage.ingest.text_records import TextFile
-from lineage.model import DataType, Loading
+from lineage.model import DataType, LineageError, Loading
 from lineage.model.loading import Field
 
 _RULE = re.compile(r"(?m)^ *-+(?: +-+){3,} *$")
@@ -141,7 +141,19 @@ def with_fts(files: Sequence[DataFile]) -> list[DataFile]:
             parts.setdefault(fts, []).append(file)
     found = {}
     for fts, group in parts.items():
+        layout = _fixed_layout(fts)
         for file in group:
+            own = "" if file.extension == ".csv" else layout
             alike = tuple(other for other in group if other.extension == file.extension)
-            found[file] = replace(file, fts=fts, parts=alike)
+            found[file] = replace(file, fts=fts, parts=alike, fts_layout=own)
     return [found.get(file, file) for file in files]
+
+
+def _fixed_layout(file: DataFile) -> str:
+    """What decides the values, so without labels and counts. Databases store its hash."""
+    try:
+        fts = read_fts(file)
+    except LineageError:  # it is told if a table reads the files
+        return ""
+    places = [tuple(field.place) for field in fts.fields]
+    return repr((places, fts.date_pattern)) if fts.is_fixed else ""

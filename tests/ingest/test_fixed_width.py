@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from lineage import LineageError, load_project
+from lineage import LineageError, load_project, run, trace
 from lineage.ingest import data_file, find_files
 from lineage.ingest.introspection import introspect
 from lineage.model import Loading
@@ -150,6 +150,21 @@ def test_a_csv_made_from_a_dat_file_adds_no_rows(tmp_path, files):
 def test_a_sample_can_be_accepted(tmp_path):
     write(tmp_path, {"t.fts": FTS})
     assert len(rows(tmp_path, RECORDS[0], MODEL, "t.dat", accept=[Doubt.COUNTS])) == 1
+
+
+def test_a_corrected_layout_changes_its_files_and_a_label_does_not(tmp_path):
+    model = "d: {tables: {t: {columns: [bene_id, {weight: {type: 'numeric(6,2)'}}]}}}"
+    project, db, data = load_project({"m.yaml": model}), tmp_path / "w.duckdb", tmp_path / "data"
+    write(data, {"t.fts": FTS, "t.dat": "\n".join(RECORDS)})
+    run(project, db, data)
+    write(data, {"t.fts": FTS.replace("First day", "Admitted")})
+    assert not run(project, db, data).changed
+    write(data, {"t.fts": FTS.replace(" 5.2 ", " 5.1 ")})
+    with pytest.raises(LineageError, match=r"t\.dat.*changed"):
+        run(project, db, data)
+    run(project, db, data, replace=True)
+    found = trace(project, "t.weight", "bene_id = '0002'", db, data)
+    assert (found.value, found.records[0].raw.text) == ("25.00", RECORDS[1])
 
 
 def test_introspect_names_tables_by_kind_and_year(tmp_path):
